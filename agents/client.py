@@ -222,10 +222,10 @@ class Client:
             finish=reply.finish,
             usage=reply.usage,
             usd=usd,
-            held_usd=held,
+            held_usd=held or 0,
             fields=order.fields,
             status=status,
-            seconds=monotonic() - sent_at if order.stream.timed else 0.0,
+            seconds=monotonic() - sent_at if order.stream.timed else 0,
             body=Raw(body),
         )
         return event, reply

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Mapping
 from functools import cached_property
-from importlib.metadata import version
 from typing import Any, NamedTuple
 from urllib.parse import SplitResult, urlsplit
 
 from ..engine.errors import BadInput, unknown
+from ..engine.registry import own_version
 from ..engine.study import Model
 from .extras import PLACEHOLDER, checked_body, checked_headers, has_own_rates
 from .keys import is_variable, secret
@@ -126,7 +126,7 @@ class Route:
             secrets.add(value := secret(variables, name, what, *self.where, *key))
             return value
 
-        headers = {"user-agent": f"kibitz/{version('kibitz')}"}
+        headers = {"user-agent": f"kibitz/{own_version()}"}
         headers |= _PROTOCOL_HEADERS.get(self.wire.name, {})
         key_header = self.provider.key_headers.get(self.wire.name, "authorization")
         name = self.settings.api_key_env

@@ -132,12 +132,12 @@ class Replied(Effect, frozen=True, kw_only=True, tag="replied"):
     finish: str
     usage: Usage | None = None
     usd: float | None = None
-    held_usd: float = 0.0
+    held_usd: float = 0  # Whole, since msgspec leaves out the default 0 but stores an equal 0.0.
     """What was reserved for it under a cap."""
     fields: dict[str, Any] = {}
     """Fields of the request that follow from settings which may change on resume."""
     status: int = 200
-    seconds: float = 0.0
+    seconds: float = 0
     """How long it took, stored only where a game clock makes that a result."""
     body: Raw
 

@@ -166,7 +166,7 @@ class Stream:
     async def effect(
         self,
         seat: int,
-        parts: Sequence[bytes],
+        parts: list[bytes],
         tail: bytes,
         perform: Callable[[Request], Awaitable[EffectT]],
     ) -> EffectT:

@@ -22,6 +22,9 @@ _FEW_ROWS = 100
 _MAX_ROWS = 2048
 _RELEASED_AT_ONCE = 32
 _RETRY_S = 1.0
+_LINGER_S = 0.003
+_QUIET_TURNS = 2
+_PARTS_REMEMBERED = 20_000
 _EVENTS_PER_TOTAL = 20_000
 _UNTOTALLED = (
     "SELECT coalesce(max(id), 0)"
@@ -103,6 +106,7 @@ class Log:
         self._db = db
         self._values: list[object] = []
         self._parts: dict[str, bytes] = {}
+        self._kept: set[str] = set()
         self._waiters: list[asyncio.Future[None]] = []
         self._wake = asyncio.Event()
         self._closing = False
@@ -112,7 +116,7 @@ class Log:
     @asynccontextmanager
     async def open(cls, path: Path) -> AsyncGenerator["Log"]:
         async with aiosqlite.connect(path, isolation_level=None, cached_statements=256) as db:
-            await db.executescript("PRAGMA synchronous = FULL; PRAGMA wal_autocheckpoint = 8000;")
+            await db.executescript("PRAGMA synchronous = FULL; PRAGMA wal_autocheckpoint = 4000;")
             log = cls(db)
             writer = asyncio.create_task(log._write_until_closed(path.resolve()))
             try:
@@ -135,7 +139,11 @@ class Log:
         self.flush()
 
     def keep(self, name: str, part: bytes) -> None:
-        self._parts[name] = part
+        if name not in self._kept:
+            if len(self._kept) >= _PARTS_REMEMBERED:
+                self._kept.clear()
+            self._kept.add(name)
+            self._parts[name] = part
 
     def flush(self) -> None:
         """Start committing, without waiting for it."""
@@ -156,6 +164,7 @@ class Log:
             ((untotalled,),) = await self._db.execute_fetchall(_UNTOTALLED)
             while not self._closing or self._values or self._waiters:
                 await self._wake.wait()
+                await self._linger()
                 if not self._closing:
                     self._wake.clear()
                 values, parts, waiters = self._values, self._parts, self._waiters
@@ -172,6 +181,14 @@ class Log:
                 if not waiter.done():
                     waiter.set_exception(error)
             raise
+
+    async def _linger(self) -> None:
+        """Let the replies that have already arrived join the group. An idle loop waits for none."""
+        until, quiet = time.monotonic() + _LINGER_S, 0
+        while quiet < _QUIET_TURNS and time.monotonic() < until:
+            queued = len(self._values)
+            await asyncio.sleep(0)
+            quiet = quiet + 1 if len(self._values) == queued else 0
 
     def _note_total(self, path: Path) -> None:
         # Only a short cut for readers, so running out of open files must not stop the writer.

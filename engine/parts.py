@@ -9,7 +9,10 @@ from .store import Row
 
 _WORTH_FINDING_BYTES = 64
 _WORTH_SHARING_BYTES = 512
+_WORTH_SHARING_OPENING_BYTES = 128
+"""Lower, since other streams are likely to open with the same parts."""
 _NAME_CHARS = 32
+_NOTHING_JOINED = memoryview(b""), 0
 
 Keep = Callable[[str, bytes], None]
 Fetch = Callable[[str], bytes]
@@ -57,43 +60,61 @@ def _intact(name: str, fetch: Fetch) -> bytes:
 
 
 class Requests:
-    """One seat's successive requests. The last part of each is a tail that the next replaces."""
+    """One seat's successive requests. The last part of each is a tail that the next replaces.
+
+    Most requests extend the one before, and then the work is that of the new parts alone.
+    """
 
     def __init__(self) -> None:
         self._parts: list[bytes] = []
-        self._previous: list[bytes] = []
+        self._tail: list[bytes] = []
+        self._before = self._parts, 0, self._tail
+        """The previous request: a list, how many of its parts were there, and the tail."""
         self._kept = 0
         self._hash = sha256()
+        self._joined = _NOTHING_JOINED
 
-    def advance(self, parts: Sequence[bytes], tail: bytes) -> str:
-        """Take the next request and return its digest, hashing only what is new."""
-        self._previous, self._parts = self._parts, [*parts, tail]
-        self._kept = max(len(self._previous) - 1, 0)
-        if self._parts[: self._kept] != self._previous[: self._kept] or len(parts) < self._kept:
-            self._kept, self._hash = 0, sha256()
-        self._hash.update(b"".join(self._parts[self._kept : -1]))
+    def advance(self, parts: list[bytes], tail: bytes) -> str:
+        """Take the next request and return its digest."""
+        self._kept = len(self._parts)
+        self._before, self._tail = (self._parts, self._kept, self._tail), [tail]
+        self._parts += parts[self._kept :]
+        if self._parts != parts:
+            self._parts, self._kept = parts.copy(), 0
+            self._hash, self._joined = sha256(), _NOTHING_JOINED
+        self._hash.update(b"".join(self._parts[self._kept :]))
         whole = self._hash.copy()
         whole.update(tail)
         return whole.hexdigest()[:16]
 
     def retract(self) -> None:
         """Forget a request that got no result, since the log will not hold it."""
-        self._parts = self._previous
-        self._hash = sha256(b"".join(self._parts[:-1]))
+        parts, count, self._tail = self._before
+        self._parts = parts[:count]
+        self._hash, self._joined = sha256(b"".join(self._parts)), _NOTHING_JOINED
 
     def body(self) -> bytes:
-        return b"".join(self._parts)
+        (start, count), [tail] = self._joined, self._tail
+        body = b"".join([start, *self._parts[count:], tail])
+        self._joined = memoryview(body)[: len(body) - len(tail)], len(self._parts)
+        return body
 
     def pieces(self, recent: Iterable[tuple[int, bytes]], keep: Keep) -> list[Piece]:
         """Describe the request, with one piece per part except where a run of parts is copied."""
-        pieces: list[Piece] = [(0, self._kept)] if self._kept else []
-        old = {} if self._kept else {part: index for index, part in enumerate(self._previous)}
+        new = self._parts[self._kept :] + self._tail
+        if self._kept:
+            return [(0, self._kept), *[_new_piece(part, recent, keep) for part in new]]
+        parts, count, tail = self._before
+        if not (previous := parts[:count] + tail):
+            return [_new_piece(part, recent, keep, _WORTH_SHARING_OPENING_BYTES) for part in new]
+        pieces: list[Piece] = []
+        old = {part: index for index, part in enumerate(previous)}
         start = end = -1
-        for part in self._parts[self._kept :]:
-            if 0 <= end < len(self._previous) and self._previous[end] == part:
+        for part in new:
+            if 0 <= end < len(previous) and previous[end] == part:
                 end += 1
                 pieces[-1] = (start, end)
-            elif old and len(part) >= _WORTH_FINDING_BYTES and part in old:
+            elif len(part) >= _WORTH_FINDING_BYTES and part in old:
                 start, end = old[part], old[part] + 1
                 pieces.append((start, end))
             else:
@@ -102,12 +123,17 @@ class Requests:
         return pieces
 
 
-def _new_piece(part: bytes, recent: Iterable[tuple[int, bytes]], keep: Keep) -> Piece:
+def _new_piece(
+    part: bytes,
+    recent: Iterable[tuple[int, bytes]],
+    keep: Keep,
+    shared_from_bytes: int = _WORTH_SHARING_BYTES,
+) -> Piece:
     if len(part) >= _WORTH_FINDING_BYTES:
         for seq, body in recent:
             if (at := body.find(part)) >= 0:
                 return (seq, at, at + len(part))
-        if len(part) >= _WORTH_SHARING_BYTES:
+        if len(part) >= shared_from_bytes:
             keep(name := name_of(part), part)
             return Stored(name)
     return part.decode()

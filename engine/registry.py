@@ -3,7 +3,7 @@
 import sys
 from functools import cache
 from hashlib import sha256
-from importlib.metadata import EntryPoint, entry_points
+from importlib.metadata import EntryPoint, entry_points, version
 from pathlib import Path
 from types import ModuleType
 from typing import Any, Literal, cast
@@ -57,14 +57,8 @@ class Registry:
 
     def fingerprint(self) -> dict[str, str]:
         """Digests of all the code that shapes results, by a name that a user would know."""
-        engine = Path(__file__).parent
-        own = [
-            path
-            for layer in ("engine", "arenas", "agents", "channels")
-            for path in sorted(engine.with_name(layer).rglob("*.py"))
-        ]
-        files = {"kibitz": own} | {name: [path] for name, path in self.sources.items()}
-        return {name: _digest(*paths) for name, paths in files.items()}
+        plugins = {name: _digest(path) for name, path in self.sources.items()}
+        return {"kibitz": _own_digest()} | plugins
 
     def changed_since(self, fingerprint: dict[str, str]) -> list[str]:
         return [
@@ -95,6 +89,18 @@ class Registry:
             own = (n for n, v in names.items() if getattr(v, "__module__", "") == module_name)
             raise unknown(f"name in {file}:", attribute, own, *key)
         return names[attribute]
+
+
+@cache
+def own_version() -> str:
+    return version("kibitz")
+
+
+@cache
+def _own_digest() -> str:
+    """Read once, since the process goes on with the code it has loaded whatever is edited."""
+    layers = map(Path(__file__).parent.with_name, ("engine", "arenas", "agents", "channels"))
+    return _digest(*(path for layer in layers for path in sorted(layer.rglob("*.py"))))
 
 
 def _digest(*paths: Path) -> str:

@@ -8,7 +8,6 @@ from collections import Counter
 from collections.abc import Callable
 from contextlib import nullcontext
 from functools import partial
-from importlib.metadata import version
 from pathlib import Path
 
 import structlog
@@ -25,6 +24,7 @@ from .ledger import bill_of
 from .log import Log, creating, sole_writer
 from .offline import re_execute
 from .process import roomy
+from .registry import own_version
 from .scheduler import Scheduler
 from .source import Source, StudyLike, load, with_lineage
 from .store import Store, StrPath
@@ -182,7 +182,7 @@ def opening(design: Design, path: Path, changes: list[str]) -> Opened:
     return Opened(
         design.study,
         Path(os.path.relpath(folder, path.resolve().parent)).as_posix(),
-        version("kibitz"),
+        own_version(),
         design.registry.fingerprint(),
         {name: arena.version for name, arena in design.arenas.items()},
         changes,

@@ -26,7 +26,9 @@ _APPEND_ONLY = "".join(
     for verb in ("update", "delete")
 )
 
+# Rows of a kilobyte or more would leave an eighth of a 4 kB page empty.
 SCHEMA = f"""
+PRAGMA page_size = 8192;
 BEGIN;
 PRAGMA application_id = {APPLICATION_ID};
 PRAGMA user_version = {FORMAT_VERSION};

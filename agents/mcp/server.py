@@ -1,7 +1,6 @@
 """An MCP server over a desk."""
 
 from collections.abc import Iterable
-from importlib.metadata import version
 from typing import Any
 
 from mcp import types
@@ -9,6 +8,7 @@ from mcp.server import Server, ServerRequestContext
 from msgspec.structs import replace
 
 from ...engine.arena import Action, Tool
+from ...engine.registry import own_version
 from .desk import Desk
 
 LONGEST_RESULT_CHARS = 500_000
@@ -44,7 +44,7 @@ def server_of(desk: Desk, rules: str, tools: Iterable[Tool]) -> Server[Any]:
 
     return Server(
         "kibitz",
-        version=version("kibitz"),
+        version=own_version(),
         instructions=f"{_GUIDE}\n\n{rules}".strip(),
         on_list_tools=list_tools,
         on_call_tool=call_tool,

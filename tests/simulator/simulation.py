@@ -3,12 +3,9 @@
 import tempfile
 from collections import Counter
 from contextlib import closing
-from functools import cache
 from pathlib import Path
 from random import Random
-from unittest.mock import patch
 
-from kibitz.engine import registry
 from kibitz.engine.ledger import bill_of
 from kibitz.engine.store import Store
 from kibitz.replay import replay
@@ -21,8 +18,6 @@ from .sitting import Sitting
 _FAULTY_SITTINGS = 5
 _MOST_SITTINGS = 30
 _MEMORY = "/dev/shm" if Path("/dev/shm").is_dir() else None
-# The loaded code cannot change, and reading it again would take longer than a sitting.
-_fingerprint = cache(lambda read=registry.Registry.fingerprint: read(registry.Registry(Path())))
 
 
 class Violation(AssertionError):
@@ -37,7 +32,6 @@ def simulate(seed, seen=None):
     [channel] = study["channels"]
     with (
         tempfile.TemporaryDirectory(dir=_MEMORY) as folder,
-        patch.object(registry.Registry, "fingerprint", lambda _: _fingerprint()),
         closing(Audit(Path(folder, "clean.db"), channel, Counter())) as clean,
         closing(Audit(Path(folder, "faulty.db"), channel, seen)) as audit,
     ):
