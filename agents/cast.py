@@ -15,7 +15,7 @@ from ..engine.journal import Stream
 from ..engine.lineage import models_of
 from ..engine.log import Log
 from ..engine.registry import Registry, canonical, installed, is_file
-from ..engine.study import EXCERPT, HUMAN, JUDGES, SCRIPT, Agent, Study
+from ..engine.study import EXCERPT, JUDGES, SCRIPT, Agent, Study, is_person, is_script
 from ..engine.traffic import Traffic
 from . import reading
 from .client import Client, Rejected
@@ -89,7 +89,7 @@ class Cast:
         return arena.scripts.get(name) or self._outside_scripts[name]
 
     def _add_judge(self, name: str, *key: str) -> None:
-        if not name.lower().startswith(SCRIPT):
+        if not is_script(name):
             self._add_route(name, *key)
         elif name.lower() not in SCRIPTED_JUDGES:
             raise unknown("scripted judge", name, SCRIPTED_JUDGES, *key)
@@ -147,7 +147,7 @@ class Cast:
         people = [
             label
             for label in self._playing
-            if label not in guests and HUMAN in map(str.lower, models_of(self._study, label))
+            if label not in guests and any(map(is_person, models_of(self._study, label)))
         ]
         found = variables(self._folder)
         secrets = {s for route in self._routes.values() for s in route.credentials(found).secrets}
@@ -181,10 +181,10 @@ class Cast:
         return await call.perform(self._clients, log)
 
     def is_scripted(self, agent: Agent) -> bool:
-        return agent.model.lower().startswith(SCRIPT)
+        return is_script(agent.model)
 
     def is_paid(self, agent: Agent) -> bool:
-        return not self.is_scripted(agent) and agent.model.lower() != HUMAN
+        return not self.is_scripted(agent) and not is_person(agent.model)
 
     def learns(self, name: str) -> bool:
         return self._methods.learns(name)

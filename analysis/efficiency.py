@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from ..engine.lineage import models_of
 from ..engine.store import Store
-from ..engine.study import HUMAN, SCRIPT, Study
+from ..engine.study import Study, is_person, is_script
 from ..engine.trials import trials_of
 from .learning import Learning
 from .metrics import on_frontier
@@ -51,11 +51,11 @@ def costs(store: Store, study: Study, entries: Entries, learning: Sequence[Learn
 
 
 def _is_script(study: Study, agent: str) -> bool:
-    return any(model.lower().startswith(SCRIPT) for model in models_of(study, agent))
+    return any(map(is_script, models_of(study, agent)))
 
 
 def _is_guest(study: Study, agent: str) -> bool:
-    return HUMAN in map(str.lower, models_of(study, agent))
+    return any(map(is_person, models_of(study, agent)))
 
 
 Shares = dict[tuple[str, str, int], list[float | None]]

@@ -9,7 +9,7 @@ from msgspec import Struct
 from ..engine.events import Failed
 from ..engine.lineage import models_of
 from ..engine.store import Store
-from ..engine.study import JUDGE, SCRIPT, Study
+from ..engine.study import JUDGE, Study, is_script
 from .tables import Row
 
 
@@ -87,7 +87,7 @@ def rejudged(study: Study) -> list[Rejudged]:
 def judging_caveats(store: Store, study: Study) -> Iterator[str]:
     judges = dict.fromkeys(name for arena in study.arenas for name in study.panel_of(arena))
     for judge in judges:
-        if judge.lower().startswith(SCRIPT):
+        if is_script(judge):
             yield f"Warning: the judge {judge} is a script, so its scores say nothing of quality."
         elif rivals := [label for label in study.agents if _plays(study, judge, label)]:
             yield (

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ..engine.events import Advised, Place, Sealed
 from ..engine.lineage import agent_at, channel_at
 from ..engine.store import Store
-from ..engine.study import EXCERPT, SCRIPT, Study
+from ..engine.study import EXCERPT, Study, is_script
 from ..engine.trials import Arm, Trial, episodes_per_round, trials_of
 from .decisions import seats_to_compare
 
@@ -68,7 +68,7 @@ def still_to_pay(study: Study, work: list[Work], spent: Mapping[Key, float]) -> 
         )
         players = study.summary.model or EXCERPT, *(model for _, model in models)
         callers = *study.panel_of(trial.arena), *(() if study.rejudging else players)
-        if all(model.lower().startswith(SCRIPT) for model in callers):
+        if all(map(is_script, callers)):
             continue
         # Round 1 has no reading, so it and the later rounds never stand in for each other.
         setting = trial.arena, trial.condition, channel_at(study, trial, number), number == 1

@@ -54,7 +54,12 @@ class AdvisedRound(OpenRound):
             return await _compared(stream, game, events, seat, adviser, services)
 
         await together(
-            self._complete(f"{name}/seat-{n}", Advised, partial(work, name, members[seat.label], n))
+            self._in_turn(
+                [self._agent(members[seat.label], name)],
+                f"{name}/seat-{n}",
+                Advised,
+                partial(work, name, members[seat.label], n),
+            )
             for name, end in store.finished(recorded.trial, recorded.round)
             for n, seat in enumerate(end.seats)
             if seat.agent == shadow.target and shadow.stream in (None, name)

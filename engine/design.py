@@ -15,7 +15,7 @@ from .errors import BadInput
 from .league import League
 from .names import model_name, respelt
 from .registry import Registry, canonical
-from .study import BY_LENGTH, EXCERPT, JUDGES, SCRIPT, Agent, Study, Summary
+from .study import BY_LENGTH, EXCERPT, JUDGES, Agent, Study, Summary, is_script
 from .suites import base_of, expanded, options_by_arena
 from .tables import convert
 from .trials import trials_of
@@ -96,7 +96,7 @@ class Design:
 
 
 def _is_scripted(study: Study) -> bool:
-    return all(agent.model.lower().startswith(SCRIPT) for agent in study.agents.values())
+    return all(is_script(agent.model) for agent in study.agents.values())
 
 
 def _options(study: Study, name: str, kind: type[Arena[Any]], table: dict[str, Any]) -> Options:

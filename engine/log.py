@@ -184,8 +184,9 @@ class Log:
 
     async def _linger(self) -> None:
         """Let the replies that have already arrived join the group. An idle loop waits for none."""
-        until, quiet = time.monotonic() + _LINGER_S, 0
-        while quiet < _QUIET_TURNS and time.monotonic() < until:
+        now = asyncio.get_running_loop().time
+        until, quiet = now() + _LINGER_S, 0
+        while quiet < _QUIET_TURNS and now() < until:
             queued = len(self._values)
             await asyncio.sleep(0)
             quiet = quiet + 1 if len(self._values) == queued else 0

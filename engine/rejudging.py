@@ -14,6 +14,7 @@ import msgspec
 from msgspec import Raw
 from msgspec.structs import replace
 
+from .archive import Archive
 from .arena import Need, Outcome
 from .errors import BadInput, Divergence
 from .events import Acted, Computed, Effect, Event, Finished, Missed, Place, Sealed, Seat, Started
@@ -21,9 +22,8 @@ from .journal import Stream
 from .round import OpenRound
 from .scoring import scored
 from .store import Store
-from .study import JUDGES
+from .study import JUDGES, Study
 from .traces import PUBLIC, trace
-from .venue import Venue
 from .workers import ARENA_SEAT
 
 T = TypeVar("T")
@@ -55,11 +55,20 @@ def _original(store: Store, place: Place) -> tuple[list[Event], Finished]:
     raise Divergence(place, len(events), "the episode's original ending is missing from the log")
 
 
-class RejudgedVenue(Venue):
-    def _trace_at(self, place: Place) -> str:
-        events, end = _original(self.journal.store, place)
+class _Originals(Archive):
+    """Episodes as their players left them."""
+
+    def end(self, place: Place) -> Finished:
+        return _original(self._store, place)[1]
+
+    def _trace(self, place: Place) -> str:
+        events, end = _original(self._store, place)
         public = [event for event in events if isinstance(event, PUBLIC)]
         return trace(place.round, end.ending, end.seats, public)[0]
+
+
+def archive_of(study: Study, store: Store) -> Archive:
+    return _Originals(store) if study.rejudging else Archive(store)
 
 
 class RejudgedRound(OpenRound):
@@ -72,7 +81,7 @@ class RejudgedRound(OpenRound):
             return await super()._complete(name, closing, work)
         if closing is Finished and self._study.panel_of(self._trial.arena):
             await super()._complete(name, Finished, self._rejudge)
-            return cast(EventT, _original(self._venue.journal.store, self._place(name))[1])
+            return cast(EventT, self._venue.archive.end(self._place(name)))
         return await super()._complete(name, closing, partial(_copied, closing))
 
     async def _rejudge(self, stream: Stream) -> Finished:

@@ -1,28 +1,28 @@
 """One round of one trial, from its frozen past to its seal: learn, read, play, seal."""
 
 from collections import Counter
-from collections.abc import Awaitable, Callable, Mapping, Sequence
-from contextlib import nullcontext
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from functools import partial
 from hashlib import sha256
 from typing import Any, NamedTuple, TypeVar
 
 from .agent import Experience, Part
 from .arena import Reader, World
-from .channel import Document, Round, Summarised
+from .channel import Document, Summarised
 from .episode import Entrant, play
 from .errors import Suspension
 from .events import Event, Finished, Learnt, Noted, Offered, Place, Sealed, Shared
 from .journal import Stream
 from .league import League, Played, drawn
 from .lineage import agent_at, channel_at
-from .records import KeptTraces, OnDemand, Standings, publish
+from .records import OnDemand
 from .sanitise import Sanitiser
+from .sealed import Ends, SealedRounds
 from .seeds import derive
 from .shelf import Shelf
 from .study import EXCERPT, Agent
 from .suites import base_of
-from .trials import Arm, Member, Trial, league_of, tie_seed
+from .trials import Arm, Member, Trial, game_stream, league_of, solo_stream
 from .venue import Venue, together
 
 EventT = TypeVar("EventT", bound=Event)
@@ -37,18 +37,9 @@ class Carried(NamedTuple):
     memories: Mapping[str, Any] = {}
 
 
-class SealedRound(NamedTuple):
-    public: Round
-    experience: Mapping[str, Sequence[Experience]]
-    """By agent. Channels are never given this, nor the memories."""
-    memories: dict[str, Any]
-    """Emptied once the next round is sealed, since each holds all that its method keeps."""
-    traces: KeptTraces
-
-
 class OpenRound:
     def __init__(
-        self, venue: Venue, trial: Trial, past: Sequence[SealedRound], arm: Arm | None = None
+        self, venue: Venue, trial: Trial, past: SealedRounds, arm: Arm | None = None
     ) -> None:
         self._venue = venue
         self._study = venue.design.study
@@ -56,37 +47,28 @@ class OpenRound:
         self._trial = trial
         self._past = past
         self._arm = arm
-        self._number = len(past) + 1
+        self._number = arm.round if arm else past.count + 1
+        self._public = past.public(self._number - 1)
         self._arena = venue.design.arenas[trial.arena]
         self._channel = venue.design.channels[channel_at(self._study, trial, self._number)]
         self._notes: dict[Member, str] = {}
         self._shelf: Shelf | None = None
-        self._memories: Mapping[str, Any] = past[-1].memories if past else {}
+        self._memories: Mapping[str, Any] = past.memories if self._public else {}
         self._ends: dict[Place, Finished] = {}
         self._links: dict[str, bytes] = {}
 
-    async def play(self, carried: Carried | None = None) -> SealedRound:
-        if self._past:
+    async def play(self, carried: Carried | None = None) -> tuple[Ends, Mapping[str, Any]]:
+        """The round's episodes, and the memories that they were played with."""
+        if self._public:
             summary, self._memories = carried or await self.carry()
             await self._read_history(summary)
         if league := league_of(self._study, self._trial):
-            standings = await self._play_league(league)
+            await self._play_league(league)
         else:
-            standings = await self._play_alone()
+            await self._play_alone()
         await self._complete("seal", Sealed, self._seal)
         self._venue.rounds_done += 1
-        ties = tie_seed(self._study, self._trial, self._number)
-        if self._past:
-            traces = self._past[-1].traces
-            self._past[-1].memories.clear()
-        else:
-            traces = KeptTraces(self._venue.trace_at, len(self._venue.design.trials))
-        public = publish(self._number, self._ends, ties, traces.at, standings)
-        experience: dict[str, list[Experience]] = {}
-        for place, end in self._ends.items():
-            for number, seat in enumerate(end.seats):
-                experience.setdefault(seat.agent, []).append(Experience(place, number, end))
-        return SealedRound(public, experience, dict(self._memories), traces)
+        return self._ends, self._memories
 
     # Streams
 
@@ -111,6 +93,16 @@ class OpenRound:
             raise
         return event
 
+    async def _in_turn(
+        self,
+        agents: Iterable[Agent],
+        name: str,
+        closing: type[EventT],
+        work: Callable[[Stream], Awaitable[EventT]],
+    ) -> EventT:
+        async with self._venue.streams.turn((agent.model for agent in agents), self._number):
+            return await self._complete(name, closing, work)
+
     async def _seal(self, stream: Stream) -> Sealed:
         links = sorted(self._links.items())
         return Sealed(sha256(b"".join(name.encode() + link for name, link in links)).hexdigest())
@@ -126,12 +118,12 @@ class OpenRound:
         where = f"{self._arm.pair}|{name}" if self._arm and self._arm.pair else name
         seed = derive(self._study.seed, "player", self._trial.id, self._number, where, seat)
         agent = self._agent(member, name, move)
-        past = OnDemand(partial(self._experience, member.agent))
+        past = self._experience(member.agent)
         known = past, self._memories.get(member.agent), self._study.rounds_of(self._trial.arena)
         return Part(stream, self._arena, member.agent, agent, member.label, seed, seat, *known)
 
-    def _experience(self, agent: str) -> list[Sequence[Experience]]:
-        return [sealed.experience.get(agent, ()) for sealed in self._past[: self._number - 1]]
+    def _experience(self, agent: str) -> Sequence[Sequence[Experience]]:
+        return self._past.experience(agent, self._number - 1)
 
     def _facts(self, member: Member) -> list[Mapping[str, Any]]:
         seats = (own.end.seats[0] for played in self._experience(member.agent) for own in played)
@@ -143,24 +135,27 @@ class OpenRound:
         learners = {
             f"learn/{member.agent}": member
             for member in self._trial.members
-            if self._past and not member.copy and self._cast.learns(member.agent)
+            if self._public and not member.copy and self._cast.learns(member.agent)
         }
 
         def learn(name: str, stream: Stream) -> Awaitable[Learnt]:
             return self._cast.learn(self._part(stream, name, learners[name]))
 
-        ends = await together(self._complete(n, Learnt, partial(learn, n)) for n in learners)
+        ends = await together(
+            self._in_turn([self._agent(member, name)], name, Learnt, partial(learn, name))
+            for name, member in learners.items()
+        )
         return Carried(await self._summary(), {end.agent: end.memory for end in ends})
 
     async def _summary(self) -> Document | None:
-        if not (self._past and isinstance(self._channel, Summarised)):
+        if not (self._public and isinstance(self._channel, Summarised)):
             return None
         shared = await self._complete("summary", Shared, partial(self._summarise, self._channel))
         last = self._number - 1
         return Document(f"r{last}/summary", shared.text, round=last, kind="summary")
 
     async def _summarise(self, channel: Summarised, stream: Stream) -> Shared:
-        model, latest = self._study.summary.model, self._past[-1].public
+        model, latest = self._study.summary.model, self._public[-1]
         assert model
         if model == EXCERPT:
             text = channel.excerpt(latest)
@@ -172,7 +167,7 @@ class OpenRound:
     async def _read_history(self, summary: Document | None) -> None:
         shelf = self._shelf = Shelf(
             self._channel,
-            [sealed.public for sealed in self._past],
+            self._public,
             [m.label for m in self._trial.members],
             summary,
         )
@@ -182,7 +177,9 @@ class OpenRound:
             if self._cast.reads(self._arena, self._agent(member, name := f"read/{member.label}"))
         }
         noted = await together(
-            self._complete(name, Noted, partial(self._read, shelf, name, member))
+            self._in_turn(
+                [self._agent(member, name)], name, Noted, partial(self._read, shelf, name, member)
+            )
             for name, member in readers.items()
         )
         self._notes = {m: end.notes for m, end in zip(readers.values(), noted, strict=True)}
@@ -211,13 +208,13 @@ class OpenRound:
     async def _play_alone(self) -> None:
         await self._play_all(
             {
-                f"play/{member.label}/{rollout}": (0, [(member, rollout)])
+                solo_stream(member, rollout): (0, [(member, rollout)])
                 for member in self._trial.members
                 for rollout in range(1, self._study.rollouts + 1)
             }
         )
 
-    async def _play_league(self, league: League) -> Standings:
+    async def _play_league(self, league: League) -> None:
         members, games_of = self._trial.members, Counter[int]()
         lots = f"{self._trial.arena}|{self._world().seed}"
         played: list[list[Played]] = [[] for _ in range(self._study.rollouts)]
@@ -234,7 +231,7 @@ class OpenRound:
             games: dict[str, tuple[int, Seating]] = {}
             for number, (_, table) in enumerate(tables, len(self._ends)):
                 games_of.update(table)
-                games[f"play/game-{number + 1}"] = (
+                games[game_stream(number)] = (
                     number,
                     [(members[p], games_of[p]) for p in table],
                 )
@@ -242,8 +239,6 @@ class OpenRound:
                 played[rollout].append(
                     Played(table, [s.outcome.details["rank"] for s in end.seats])
                 )
-        standings = league.standings([game for games in played for game in games])
-        return {member.label: found for member, found in zip(members, standings, strict=True)}
 
     async def _play_all(self, games: dict[str, tuple[int, Seating]]) -> list[Finished]:
         ends = await together(self._episode(name, *game) for name, game in games.items())
@@ -272,9 +267,7 @@ class OpenRound:
             )
 
         agents = (self._agent(member, name, move) for member, _ in seating for move in (0, *steps))
-        scripted = all(map(self._cast.is_scripted, agents))
-        async with self._venue.scripted_slots if scripted else nullcontext():
-            end = await self._complete(name, Finished, work)
+        end = await self._in_turn(agents, name, Finished, work)
         self._venue.episodes_done += 1
         return end
 
@@ -282,7 +275,7 @@ class OpenRound:
         place = (self._study.seed, base_of(self._trial.arena), self._trial.repeat)
         instance = 1 if self._arena.options.worlds == "fixed" else self._number
         seed, rule_seed = derive("world", *place, instance), derive("rules", *place)
-        is_alone = self._past and len(members) == 1
+        is_alone = self._public and len(members) == 1
         earlier = OnDemand(partial(self._facts, members[0])) if is_alone else ()
 
         def offered() -> list[Document]:

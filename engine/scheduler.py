@@ -9,10 +9,11 @@ from .design import Design
 from .journal import Journal
 from .lineage import models_of
 from .pace import Pace, Pacing
-from .rejudging import RejudgedRound, RejudgedVenue
-from .round import OpenRound, SealedRound
+from .rejudging import RejudgedRound, archive_of
+from .round import OpenRound
+from .sealed import SealedRounds
 from .store import Store
-from .study import SCRIPT
+from .study import Study, is_script
 from .traffic import Traffic
 from .trials import Trial, episodes_per_round
 from .venue import Venue, together
@@ -22,9 +23,8 @@ class Scheduler:
     def __init__(
         self, design: Design, journal: Journal, traffic: Traffic, pace: Pacing | None = None
     ) -> None:
-        again = design.study.rejudging
-        self.venue = (RejudgedVenue if again else Venue)(design, journal, traffic)
-        self._round = RejudgedRound if again else OpenRound
+        self.venue = Venue(design, journal, traffic, archive_of(design.study, journal.store))
+        self._round = RejudgedRound if design.study.rejudging else OpenRound
         self._inherited = _rounds_inherited(journal.store)
         self.pace = pace or Pace(traffic.budget, _paid_work(design, self._inherited))
 
@@ -34,20 +34,22 @@ class Scheduler:
         return [result for result in results if isinstance(result, BaseException)]
 
     async def _trial(self, trial: Trial) -> None:
-        rounds: list[SealedRound] = []
+        venue, study = self.venue, self.venue.design.study
+        past = SealedRounds(study, trial, venue.archive, len(venue.design.trials))
         try:
-            for _ in range(trial.rounds):
-                rounds.append(await self._round(self.venue, trial, rounds).play())
-                if len(rounds) > self._inherited[trial.id]:
+            for number in range(1, trial.rounds + 1):
+                async with venue.rounds.turn(_models(study, trial), number):
+                    past.add(*await self._round(venue, trial, past).play())
+                if number > self._inherited[trial.id]:
                     await self.pace.sealed(trial.id)
         finally:
             self.pace.leave(trial.id)
-        if shadow := self.venue.design.study.shadow:
-            arms = [(self.venue, trial, rounds[: arm.round - 1], arm) for arm in trial.arms]
+        if shadow := study.shadow:
+            arms = [(venue, trial, past, arm) for arm in trial.arms]
             if shadow.focal is None:
                 await together(AdvisedRound(*arm).advise(shadow) for arm in arms)
             else:
-                carried = await OpenRound(self.venue, trial, rounds).carry()
+                carried = await OpenRound(venue, trial, past).carry()
                 await together(OpenRound(*arm).play(carried) for arm in arms)
 
 
@@ -57,17 +59,16 @@ def _rounds_inherited(store: Store) -> Counter[str]:
     return Counter(trial for (trial,) in store.query(query, [store.inherited()]))
 
 
+def _models(study: Study, trial: Trial) -> list[str]:
+    members = () if study.rejudging else trial.members
+    players = (model for member in members for model in models_of(study, member.agent))
+    return [*players, *study.panel_of(trial.arena)]
+
+
 def _paid_work(design: Design, inherited: Counter[str]) -> dict[str, tuple[int, int]]:
     study = design.study
-
-    def is_paid(trial: Trial) -> bool:
-        members = () if study.rejudging else trial.members
-        models = [model for member in members for model in models_of(study, member.agent)]
-        models += study.panel_of(trial.arena)
-        return not all(model.lower().startswith(SCRIPT) for model in models)
-
     return {
         trial.id: (trial.rounds - inherited[trial.id], episodes_per_round(study, trial))
         for trial in design.trials
-        if is_paid(trial)
+        if not all(map(is_script, _models(study, trial)))
     }

@@ -19,7 +19,7 @@ class Shelf:
         summary: Document | None,
     ) -> None:
         self._channel = channel
-        self._rounds = tuple(rounds)
+        self._rounds = rounds
         self._labels = tuple(labels)
         self._summary = summary
         self._for_everyone: tuple[list[Document], Offered] | None = None

@@ -23,6 +23,14 @@ Dollars = Annotated[float, Meta(ge=0, le=1e9)]
 Seconds = Annotated[float, Meta(gt=0, le=1e6)]
 
 
+def is_script(model: str) -> bool:
+    return model.lower().startswith(SCRIPT)
+
+
+def is_person(model: str) -> bool:
+    return model.lower() == HUMAN
+
+
 class Price(Struct, frozen=True):
     """USD per million tokens. A cache price that is left out is the input price."""
 

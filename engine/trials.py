@@ -1,6 +1,6 @@
 """The trials of a study and who plays in each. Reading a run needs no more than this."""
 
-from itertools import product
+from itertools import product, starmap
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -90,6 +90,21 @@ def _arms(shadow: Shadow) -> tuple[Arm, ...]:
 
 def league_of(study: Study, trial: Trial) -> League | None:
     return League.of(len(trial.members), study.options[trial.arena])
+
+
+def solo_stream(member: Member, rollout: int) -> str:
+    return f"play/{member.label}/{rollout}"
+
+
+def game_stream(table: int) -> str:
+    return f"play/game-{table + 1}"
+
+
+def episodes_in(study: Study, trial: Trial) -> list[str]:
+    """The streams of each round's episodes, in the order of play."""
+    if league_of(study, trial):
+        return list(map(game_stream, range(episodes_per_round(study, trial))))
+    return list(starmap(solo_stream, product(trial.members, range(1, study.rollouts + 1))))
 
 
 def stage_of(study: Study, trial: Trial, stream: str | None) -> int:

@@ -2,37 +2,35 @@
 
 import asyncio
 from collections.abc import Awaitable, Iterable
-from functools import lru_cache
 from typing import TypeVar
 
+from .admission import Admission
+from .archive import Archive
 from .design import Design
 from .errors import Suspension
-from .events import Place
 from .journal import Journal
 from .needs import Services
-from .traces import stored_trace
 from .traffic import Traffic
 
 T = TypeVar("T")
 
-_SCRIPTED_EPISODES_AT_ONCE = 16
-_CACHED_TRACES = 512
+# Scripts never wait, so without a tight bound they would starve the log and the terminal.
+_SCRIPTED_STREAMS_AT_ONCE = 16
 
 
 class Venue:
-    def __init__(self, design: Design, journal: Journal, traffic: Traffic) -> None:
+    def __init__(
+        self, design: Design, journal: Journal, traffic: Traffic, archive: Archive
+    ) -> None:
         self.design = design
         self.journal = journal
         self.traffic = traffic
+        self.archive = archive
         self.services = Services(design)
         self.episodes_done = 0
         self.rounds_done = 0
-        # Scripts never wait, so without a bound they would starve the log and the terminal.
-        self.scripted_slots = asyncio.Semaphore(_SCRIPTED_EPISODES_AT_ONCE)
-        self.trace_at = lru_cache(_CACHED_TRACES)(self._trace_at)
-
-    def _trace_at(self, place: Place) -> str:
-        return stored_trace(self.journal.store, place)
+        self.rounds = Admission(design.study.limits.concurrency)
+        self.streams = Admission(design.study.limits.concurrency, _SCRIPTED_STREAMS_AT_ONCE)
 
 
 async def together(work: Iterable[Awaitable[T]]) -> list[T]:

@@ -13,7 +13,7 @@ from ..engine.records import publish
 from ..engine.registry import Kind, Registry, installed, is_file
 from ..engine.sample import arena_named
 from ..engine.shelf import Shelf
-from ..engine.study import SCRIPT
+from ..engine.study import SCRIPT, is_script
 from ..engine.suites import base_of, expanded, options_by_arena
 from ..engine.workers import in_a_worker
 from .conformance import check_arena
@@ -37,9 +37,9 @@ def check(
     """
     refuse_object(name)
     name, table = name.strip(), dict(options or {})
-    kind = "script" if name.lower().startswith(SCRIPT) else _kind_of(expanded([name])[0])
+    kind = "script" if is_script(name) else _kind_of(expanded([name])[0])
     if kind == "script":
-        model = name if name.lower().startswith(SCRIPT) else SCRIPT + name
+        model = name if is_script(name) else SCRIPT + name
         hint = "" if arena else f" It played {_SCRIPTS_ARENA}; name another with --arena."
         return [found + hint for found in rehearse_script(model, arena or _SCRIPTS_ARENA, table)]
     if arena:

@@ -1,23 +1,20 @@
 """`kibitz channel`: what a channel would have offered on a recorded run, from the log alone."""
 
-from functools import partial
 from pathlib import Path
 
 from msgspec import Struct
 
-from ..engine.channel import Channel, Document, Round, Summarised
+from ..engine.channel import Channel, Document, Summarised
 from ..engine.errors import BadInput, refuse_object, unknown
 from ..engine.events import Place, Shared
-from ..engine.league import Played
 from ..engine.lineage import channel_at
-from ..engine.records import Standings, publish
 from ..engine.registry import Registry, canonical
+from ..engine.rejudging import archive_of
 from ..engine.sanitise import Sanitiser
+from ..engine.sealed import SealedRounds
 from ..engine.shelf import Shelf
 from ..engine.store import Store, StrPath
-from ..engine.study import Study
-from ..engine.traces import stored_trace
-from ..engine.trials import Trial, league_of, tie_seed, trials_of
+from ..engine.trials import trials_of
 
 
 class Shown(Struct, frozen=True):
@@ -68,7 +65,7 @@ def preview(
             )
         if round == 1:
             return Preview(name, chosen.id, round, reader, [], "The first round has no past.")
-        past = [_published(store, study, chosen, number) for number in range(1, round)]
+        past = SealedRounds(study, chosen, archive_of(study, store)).public(round - 1)
         summary, note = None, ""
         if isinstance(channel, Summarised):
             is_same = channel_at(study, chosen, round) == canonical(name)
@@ -86,25 +83,3 @@ def preview(
         except Exception as error:
             raise BadInput(f"{name} fails before round {round}: {error!r}. Mend it.") from error
     return Preview(name, chosen.id, round, reader, shown, note)
-
-
-def _published(store: Store, study: Study, trial: Trial, number: int) -> Round:
-    ends = [pair for pair in store.finished(trial.id, number) if pair[0].startswith("play/")]
-    seats = {member.label: index for index, member in enumerate(trial.members)}
-    standings: Standings | None = None
-    # Back into the order of play, which the log does not keep.
-    if league := league_of(study, trial):
-        ends.sort(key=lambda pair: int(pair[0].rpartition("-")[2]))
-        games = [
-            Played(
-                tuple(seats[seat.label] for seat in end.seats),
-                [seat.outcome.details["rank"] for seat in end.seats],
-            )
-            for _, end in ends
-        ]
-        standings = dict(zip(seats, league.standings(games), strict=True))
-    else:
-        ends.sort(key=lambda pair: (seats[pair[1].seats[0].label], pair[1].seats[0].rollout))
-    episodes = {Place(trial.id, number, stream): end for stream, end in ends}
-    ties = tie_seed(study, trial, number)
-    return publish(number, episodes, ties, partial(stored_trace, store), standings)

@@ -2,61 +2,38 @@
 
 import math
 import re
-from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property, lru_cache, partial
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from itertools import chain
+from operator import attrgetter
 from weakref import WeakKeyDictionary
 
-from msgspec import Struct
+from cachetools import LRUCache, cached
 
-from ...engine.agent import Part
+from ...engine.agent import Experience, Part
 from ...engine.arena import Action
-from ...engine.events import Place
 from ...engine.store import Store
 from ...engine.traces import figure
 from ..recap import Move, moves_of, spelt
 
-_GISTS_KEPT = 4096
-
-
-class _Gist(Struct):
-    """What some methods ask of every earlier episode in every round, kept to spare the log."""
-
-    opening: str | None = None
-    taken: frozenset[str] | None = None
-
-
-_gists: WeakKeyDictionary[Store, Callable[[Place, int], _Gist]] = WeakKeyDictionary()
+_EPISODES_KEPT = 4096
+_CHARS_KEPT = 16_000_000
 
 
 class Episode:
-    def __init__(
-        self,
-        number: int,
-        round: int,
-        score: float,
-        best: float,
-        load: Callable[[], list[Move]],
-        gist: Callable[[], _Gist] = _Gist,
-    ) -> None:
+    def __init__(self, number: int, best: float, played: Experience, store: Store) -> None:
         """`best` is the highest score before it. The moves are loaded only when needed."""
         self.number = number
         """From 1, through the whole trial."""
-        self.round = round
-        self.score = score
+        self.round = played.place.round
+        self.score = score = played.end.seats[played.seat].outcome.score
         self.success = score > 0 and score >= best
         self.is_new_best = score > best
-        self._load = load
-        self._gist = gist
+        self._played, self._store = played, store
 
     @cached_property
     def moves(self) -> Sequence[Move]:
-        return self._load()
-
-    @property
-    def opening(self) -> str:
-        if (gist := self._gist()).opening is None:
-            gist.opening = self.moves[0].view if self.moves else ""
-        return gist.opening
+        return moves_of(self._store.results(self._played.place), self._played.seat)
 
     @cached_property
     def steps(self) -> dict[str, Move]:
@@ -64,30 +41,55 @@ class Episode:
         return {f"e{self.number}.s{n}": move for n, move in enumerate(self.moves, 1)}
 
     @cached_property
+    def opening(self) -> str:
+        return _kept(self._store).opening(self)
+
+    @cached_property
     def text(self) -> str:
         """The whole episode. Given as one piece of a prompt, it is stored once for the run."""
-        steps = "".join(f"[{step}] {move.text}" for step, move in self.steps.items())
-        return f"Episode {self.number}\n{steps}Final score: {figure(self.score)}.\n\n"
+        return _kept(self._store).text(self)
 
     @cached_property
     def taken(self) -> frozenset[str]:
-        if (gist := self._gist()).taken is None:
-            gist.taken = taken_in(self.moves)
-        return gist.taken
+        return _kept(self._store).taken(self)
+
+
+def _opening(episode: Episode) -> str:
+    return episode.moves[0].view if episode.moves else ""
+
+
+def _text(episode: Episode) -> str:
+    steps = "".join(f"[{step}] {move.text}" for step, move in episode.steps.items())
+    return f"Episode {episode.number}\n{steps}Final score: {figure(episode.score)}.\n\n"
+
+
+def _taken(episode: Episode) -> frozenset[str]:
+    return taken_in(episode.moves)
+
+
+class _Kept:
+    """What methods ask of the same episodes round after round, kept to spare the log."""
+
+    def __init__(self) -> None:
+        key = attrgetter("_played.place", "_played.seat")
+        self.opening = cached(LRUCache[object, str](_EPISODES_KEPT), key)(_opening)
+        self.text = cached(LRUCache[object, str](_CHARS_KEPT, len), key)(_text)
+        self.taken = cached(LRUCache[object, frozenset[str]](_EPISODES_KEPT), key)(_taken)
+
+
+_by_run: WeakKeyDictionary[Store, _Kept] = WeakKeyDictionary()
+
+
+def _kept(store: Store) -> _Kept:
+    return _by_run.get(store) or _by_run.setdefault(store, _Kept())
 
 
 def episodes_of(part: Part) -> list[Episode]:
-    def load(place: Place, seat: int) -> list[Move]:
-        return moves_of(part.stream.store.results(place), seat)
-
-    gists = _gists.setdefault(part.stream.store, lru_cache(_GISTS_KEPT)(lambda *_: _Gist()))
     episodes: list[Episode] = []
     best = -math.inf
-    for place, seat, end in ((e.place, e.seat, e.end) for played in part.past for e in played):
-        score = end.seats[seat].outcome.score
-        sources = partial(load, place, seat), partial(gists, place, seat)
-        episodes.append(Episode(len(episodes) + 1, place.round, score, best, *sources))
-        best = max(best, score)
+    for number, played in enumerate(chain.from_iterable(part.past), 1):
+        episodes.append(Episode(number, best, played, part.stream.store))
+        best = max(best, episodes[-1].score)
     return episodes
 
 

@@ -28,16 +28,17 @@ _OTHER_WAY = Experiment(
 )
 
 
-def untried(now: Situation) -> list[str]:
-    """Some offered actions that were never taken, with each tool in its turn."""
-    taken = taken_in(now.moves).union(*(episode.taken for episode in now.episodes))
+def untried(now: Situation, earlier: frozenset[str] = frozenset()) -> list[str]:
+    """Some offered actions that were taken neither now nor earlier, with each tool in its turn."""
+    taken = taken_in(now.moves)
     # Games list what is valid now on the view's last line, if at all.
     valid = now.view.rpartition("\n")[2]
     tools = [tool for tool in now.tools if _names(valid, tool.name)] or now.tools
-    by_tool = (
-        (a for a in islice(_forms(tool, valid), _MOST_FORMS) if action_key(a) not in taken)
-        for tool in tools
-    )
+
+    def is_new(action: Action) -> bool:
+        return (key := action_key(action)) not in taken and key not in earlier
+
+    by_tool = (filter(is_new, islice(_forms(tool, valid), _MOST_FORMS)) for tool in tools)
     actions = filter(None, chain.from_iterable(zip_longest(*by_tool)))
     return list(map(spelt, islice(actions, _MOST_UNTRIED)))
 

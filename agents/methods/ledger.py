@@ -28,6 +28,7 @@ class Ledger(Method[LedgerOptions, Book]):
     options_type = LedgerOptions
     memory_type = Book
     needs_length = True
+    _taken_earlier: frozenset[str] | None = None
 
     async def review(self, memory: Book, episode: Episode, lesson: Lesson) -> Book:
         key = self._key(memory, episode.opening, episode.number)
@@ -59,7 +60,7 @@ class Ledger(Method[LedgerOptions, Book]):
     def _purpose(self, memory: Book, now: Situation) -> str:
         if not self._experiments(now):
             return "This is the last round. Play for the score alone.\n\n" * bool(now.is_last_round)
-        experiment = chosen(self._claims(memory, now), memory.experiments, bool(untried(now)))
+        experiment = chosen(self._claims(memory, now), memory.experiments, bool(self._untried(now)))
         moves = allowance(now.episodes)
         span = f"up to {moves} of this episode's first moves, then play for the score"
         return (
@@ -80,8 +81,17 @@ class Ledger(Method[LedgerOptions, Book]):
             moves = allowance(now.episodes)
             exploring = moves is None or len(now.moves) < moves
             yield "This move is for the experiment.\n" if exploring else "Play for the score.\n"
-        if (exploring or not now.moves) and not now.is_last_round and (actions := untried(now)):
+        if (
+            (exploring or not now.moves)
+            and not now.is_last_round
+            and (actions := self._untried(now))
+        ):
             yield f"Untried so far: {'; '.join(actions)}\n"
+
+    def _untried(self, now: Situation) -> list[str]:
+        if self._taken_earlier is None:
+            self._taken_earlier = frozenset[str]().union(*(e.taken for e in now.episodes))
+        return untried(now, self._taken_earlier)
 
     def _experiments(self, now: Situation) -> bool:
         return self.options.explore and bool(now.episodes) and not now.is_last_round

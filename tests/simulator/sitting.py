@@ -3,7 +3,6 @@
 import asyncio
 import threading
 from contextlib import ExitStack, contextmanager
-from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
 from unittest.mock import patch
@@ -16,7 +15,6 @@ from .clock import Loop, in_real_time, monotonic
 from .disk import Disk
 from .provider import ORDER, Provider
 
-_version = cache(session.version)
 _exchange = workers._Process._exchange
 _warm_worker = workers._Process(Path.cwd())
 
@@ -97,7 +95,6 @@ class Sitting:
 
         stand_ins = [
             (session, "block_on", self._block_on),
-            (session, "version", _version),
             (session, "time", SimpleNamespace(monotonic=monotonic)),
             *((module, "monotonic", monotonic) for module in (client, patience, throttle)),
             (log.aiosqlite, "connect", lambda path, **_: Disk(path, self)),

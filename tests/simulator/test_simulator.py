@@ -72,5 +72,5 @@ def test_a_planted_fault_is_caught(monkeypatch, plant, complaint):
     plant(monkeypatch)
 
     with pytest.raises(Violation, match=complaint):
-        for seed in QUICK_SEEDS:
+        for seed in range(100):
             simulate(seed)

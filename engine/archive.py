@@ -1,0 +1,24 @@
+"""Reads finished episodes back from the log."""
+
+from cachetools import LRUCache, cached
+
+from .events import Finished, Place, decode
+from .store import Store
+from .traces import stored_trace
+
+_CACHED_CHARS = 16_000_000
+
+
+class Archive:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self.trace = cached(LRUCache[object, str](_CACHED_CHARS, len))(self._trace)
+
+    def end(self, place: Place) -> Finished:
+        last = self._store.last(place)
+        end = last and decode(last.body)
+        assert isinstance(end, Finished), f"{place} is unfinished"
+        return end
+
+    def _trace(self, place: Place) -> str:
+        return stored_trace(self._store, place)
