@@ -10,26 +10,30 @@ from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import chdir
 from functools import partial
+from itertools import product
 from pathlib import Path
 from shutil import copy
+from statistics import median_low
 from typing import NamedTuple
 
 from kibitz.analysis import export, report, status
 from kibitz.engine import plan, run
 from kibitz.replay import diff, fork, replay
 
+from . import peers
 from .processes import ROOT, execute, expect, log_bytes, peak_rss_mib, serving
 from .sections.study import KIBITZ
-from .shapes import COMMANDED, SHAPES, START_UP, Shape, settled
+from .shapes import COMMANDED, FLOOR, LONG_EPISODES, SHAPES, START_UP, Shape, settled
 from .table import Row
 
 # How much the start-up of two processes can differ. A smaller net figure gives no ratio.
 _START_UP_NOISE_S = 0.1
+_RUNS = 3
 
 
 class Used(NamedTuple):
     cpu_s: float
-    mib: float
+    mib: float | None
     log_bytes: int = 0
     calls: int = 0
     sent_bytes: int = 0
@@ -67,15 +71,31 @@ def _row(case: str, shape: Shape, usual: Used, large: Used) -> Row:
 
 
 def _study(case: str, seed: int) -> list[Row]:
-    shape, found = SHAPES[case], []
+    shape, found = SHAPES[case], ([], [])
     with serving(shape.server) as server:
         run(settled(shape, min(shape.usual, 2), server.url, seed), "start-up.db")
-        for size in shape.usual, shape.usual * 10:
-            before, out = server.counts(), Path(f"{size}.db")
+        # Interleaved, so that a drift in the machine's speed falls on both sizes alike.
+        for turn, large in product(range(_RUNS), (False, True)):
+            size = shape.usual * (10 if large else 1)
+            before, out = server.counts(), Path(f"{size}-{turn}.db")
             used = _apart(partial(run, settled(shape, size, server.url, seed + size), out))
             calls, sent = (count - before[name] for name, count in server.counts().items())
-            found.append(Used(used.cpu_s, used.mib, log_bytes(out), calls, sent))
-    return [_row(case, shape, *found)]
+            found[large].append(Used(used.cpu_s, used.mib, log_bytes(out), calls, sent))
+    return [_row(case, shape, *map(median_low, found))]
+
+
+def _floor(case: str, seed: int) -> list[Row]:
+    """The long episodes again, with no framework."""
+    shape = SHAPES[LONG_EPISODES]
+
+    def used(steps: int) -> Used:
+        ran = peers.measure(peers.FLOOR, len(shape.study(steps)["agents"]), steps)
+        calls = ran["calls"]
+        cpu_s, sent = ran["cpu_ms_per_call"] * calls / 1000, ran["request_bytes_mean"] * calls
+        return Used(cpu_s, None, ran["disk_bytes_per_call"] * calls, calls, sent)
+
+    runs = [(used(shape.usual), used(shape.usual * 10)) for _ in range(_RUNS)]
+    return [_row(case, shape, *map(median_low, zip(*runs, strict=True)))]
 
 
 def _exported(path: str) -> int:
@@ -148,4 +168,5 @@ if __name__ == "__main__":
         # Named by a relative path, since every event names its arena.
         for arena in "workload.py", "wordy.py":
             copy(ROOT / "bench" / arena, arena)
-        print(json.dumps((_study if case in SHAPES else _command_rows)(case, seed)))
+        measure = _study if case in SHAPES else _floor if case == FLOOR else _command_rows
+        print(json.dumps(measure(case, seed)))

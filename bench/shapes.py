@@ -8,6 +8,7 @@ from typing import NamedTuple
 from kibitz.agents.routes import WIRES
 
 W, WORDY = "workload.py:Workload", "wordy.py:Wordy"
+LONG_EPISODES, FLOOR = "shape long episodes", "floor of long episodes"
 
 
 class Shape(NamedTuple):
@@ -73,7 +74,7 @@ SHAPES = {
     **{f"channel {c}": Shape("rounds", 20, partial(_channel, c)) for c in _names("channels")},
     **{f"method {m}": Shape("rounds", 5, partial(_method, m)) for m in _names("methods")},
     **{f"protocol {p}": Shape("steps", 30, partial(_protocol, p), "protocols") for p in WIRES},
-    "shape long episodes": Shape("steps", 100, wandering),
+    LONG_EPISODES: Shape("steps", 100, wandering),
     "shape large observations": Shape("chars", 5000, _wordy),
     "shape many readers": Shape(
         "agents", 10, lambda n: wandering(agents=n, channels=["full"], rounds=5)
@@ -81,6 +82,7 @@ SHAPES = {
     "shape large league": Shape("agents", 10, lambda n: scripted("splendor", n)),
     "shape tiny trials": Shape("repeats", 200, lambda n: wandering(1, 1, repeats=n)),
     "shape long run": Shape("rounds", 200, lambda n: wandering(1, rounds=n)),
+    "shape long learning": Shape("rounds", 20, partial(_method, "ledger")),
     "shape own traces": Shape(
         "rounds", 20, lambda n: _channel("full", n) | {"history": {"own_traces": True}}
     ),

@@ -73,8 +73,9 @@ class Ledger(Method[LedgerOptions, Book]):
         return ["".join(self._reminders(memory, now))]
 
     def _reminders(self, memory: Book, now: Situation) -> Iterator[str]:
-        claims = self._claims(memory, now)
-        if names := dict.fromkeys(name for name, _, _ in disputes(now.moves) if name in claims):
+        disputed = dict.fromkeys(name for name, _, _ in disputes(now.moves))
+        claims = self._claims(memory, now) if disputed else {}
+        if names := [name for name in disputed if name in claims]:
             yield f"Disputed in this episode, so not to be relied on: {', '.join(names)}.\n"
         exploring = False
         if self._experiments(now):

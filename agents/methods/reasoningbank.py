@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from functools import cache, partial
 from heapq import nlargest
 from typing import Annotated
 
@@ -57,9 +58,10 @@ class ReasoningBank(Method[BankOptions, list[Entry]]):
         return [*memory, Entry(episode.number, episode.success, found.items[:_ITEMS_PER_EPISODE])]
 
     def brief(self, memory: list[Entry], now: Situation) -> Text:
+        similarity = cache(partial(self.similarity, now.opening))
+
         def nearness(entry: Entry) -> tuple[float, int]:
-            opening = now.episodes[entry.episode - 1].opening
-            return self.similarity(now.opening, opening), entry.episode
+            return similarity(now.episodes[entry.episode - 1].opening), entry.episode
 
         return [
             f"Lessons from episode {entry.episode}, which began most like this one:\n"

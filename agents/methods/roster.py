@@ -71,14 +71,14 @@ class Methods:
     async def learn(self, part: Part, voice: Voice | None) -> Learnt:
         method = self._method(part.name)
         lesson = Lesson(episodes_of(part), part.arena.rules, voice if method.needs_model else None)
-        memory = _copy(method, part.memory)
+        memory = _typed(method, part.memory)
         for episode in lesson.episodes:
             if episode.round == len(part.past):
                 memory = _given(await method.review(memory, episode, lesson), "review")
         memory = _given(await method.prepare(memory, lesson), "prepare")
         # Through its type and then plain JSON, so that it is what a resumed run will read back.
-        stored = msgspec.json.decode(_encode(_copy(method, memory)))
-        return Learnt(part.name, stored, lesson.faults)
+        stored = msgspec.json.encode(_plain(_typed(method, _plain(memory))))
+        return Learnt(part.name, msgspec.json.decode(stored), lesson.faults)
 
     def coach(self, part: Part) -> "Coach | None":
         return Coach(self._method(part.name), part) if self.learns(part.name) else None
@@ -89,7 +89,7 @@ class Coach:
 
     def __init__(self, method: AnyMethod, part: Part) -> None:
         self._method = method
-        self._memory = _copy(method, part.memory)
+        self._memory = _typed(method, part.memory)
         self._episodes = episodes_of(part)
         self._is_last = len(part.past) + 1 == part.rounds if method.needs_length else None
         self._brief: Text | None = None
@@ -104,15 +104,16 @@ class Coach:
         return self._brief, pieces_of(self._method.remind(self._memory, now))
 
 
-def _encode(memory: Any) -> bytes:
+def _plain(memory: Any) -> Any:
     # Sorted, since a set's order differs between processes.
-    return msgspec.json.encode(msgspec.to_builtins(memory, str_keys=True, order="deterministic"))
+    return msgspec.to_builtins(memory, str_keys=True, order="deterministic")
 
 
-def _copy(method: AnyMethod, memory: Any) -> Any:
-    if memory is None:
+def _typed(method: AnyMethod, plain: Any) -> Any:
+    """A copy that the method may change."""
+    if plain is None:
         return method.memory_type()
-    return msgspec.json.decode(_encode(memory), type=method.memory_type)
+    return msgspec.json.decode(msgspec.json.encode(plain), type=method.memory_type)
 
 
 def _given(memory: Any, hook: str) -> Any:

@@ -3,6 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from random import randrange
 
+from .. import peers
 from ..processes import BenchError, announce, execute_module
 from ..table import Row
 
@@ -14,9 +15,9 @@ def add_options(parser: ArgumentParser) -> None:
 
 def measure(options: Namespace) -> list[Row]:
     # Imported here, since a child's peak RSS starts from that of the benchmark's own process.
-    from ..shapes import SHAPES
+    from ..shapes import FLOOR, SHAPES
 
-    known = [*SHAPES, "command python", "command line"]
+    known = [*SHAPES, *[FLOOR] * peers.available(), "command python", "command line"]
     if not (cases := [case for case in known if options.only in case]):
         raise BenchError(f"no case holds {options.only!r}. Choose from {', '.join(known)}.")
     seed = randrange(10**6) if options.seed is None else options.seed

@@ -1,9 +1,37 @@
-"""What keeps a long trial from costing more with each round."""
+"""What keeps a long or wide study from costing more for each episode."""
 
+import gc
 import pickle
+from itertools import accumulate
 
+import pytest
+
+from kibitz.analysis import export
+from kibitz.engine import run
+from kibitz.engine.channel import Record
 from kibitz.engine.events import Place
 from kibitz.engine.records import KeptTraces, OnDemand
+from kibitz.engine.round import OpenRound
+from kibitz.engine.store import Store
+from kibitz.replay import replay
+from support.brains import trader
+from support.leagues import FIVE, league
+from support.server import Gate, ModelServer
+from support.studies import study, write_toml
+
+WITNESS = """
+from kibitz.engine import Document
+
+
+def described(earlier):
+    records = [(r.label, r.rollout, r.score, r.rank, r.trace.id) for r in earlier.records]
+    return repr([earlier.leaderboard.text, records, [trace.text for trace in earlier.traces]])
+
+
+def channel(past):
+    if past.latest.number in (1, 4):
+        yield Document(described(past.rounds[0]), "", round=1)
+"""
 
 
 def test_a_past_is_made_once_and_only_when_looked_at():
@@ -26,3 +54,89 @@ def test_a_second_search_loads_only_the_traces_beyond_the_trials_room():
     for number in (1, 2, 3) * 2:
         assert traces.at(Place("trial", number, "play/ada/1")) == str(number) * 400_000
     assert loaded == [1, 2, 3, 3]
+
+
+def alive(kind):
+    gc.collect()
+    return sum(type(thing) is kind for thing in gc.get_objects())
+
+
+@pytest.mark.parametrize(("channel", "rounds_held"), [("top-1", 2), ("full", 29)])
+def test_a_trial_holds_only_the_rounds_that_its_channel_uses(
+    server, tmp_path, channel, rounds_held
+):
+    held = []
+
+    def respond(request):
+        if request.model == "model-bo" and not held:
+            with Store(tmp_path / "run.db") as store:
+                if store.last(Place(f"drugwars/social/{channel}/1", 30, "play/bo/1")):
+                    held.append(alive(Record) - before)
+        return trader(request)
+
+    server.respond, before = respond, alive(Record)
+    agents = {"ada": "script/greedy", "bo": None}
+    settings = study(server, agents, days=1, rounds=30, conditions=["social"], channels=[channel])
+
+    run(settings, tmp_path / "run.db")
+
+    assert held == [2 * rounds_held]
+
+
+@pytest.mark.parametrize("seats", ["alone", "at tables"])
+def test_a_round_read_back_from_the_log_is_as_it_was_published(server, tmp_path, seats):
+    (tmp_path / "witness.py").write_text(WITNESS)
+    agents = dict.fromkeys(FIVE, "script/random") | {"ed": None}
+    settings = {"channels": ["witness.py:channel"], "rounds": 5, "rollouts": 3}
+    if seats == "alone":
+        settings = study(server, agents, days=2, conditions=["social"], **settings)
+    else:
+        settings = league(server, agents, options={"turn_cap": 1}, **settings)
+
+    path = run(write_toml(tmp_path / "study.toml", settings))
+
+    offers = (event for event in export(path, "events") if event["kind"] == "offered")
+    shown = {event["round"]: event["newest"] for event in offers if event["newest"]}
+    assert list(shown) == [2, 5]
+    assert shown[5] == shown[2]
+    assert replay(path).ok
+
+
+def most_under_way(path, opening, closing):
+    """In the order of writing, the most that had begun and not ended."""
+    with Store(path) as store:
+        kinds = store.query("SELECT kind FROM events ORDER BY id")
+        return max(accumulate((kind == opening) - (kind == closing) for (kind,) in kinds))
+
+
+@pytest.mark.parametrize("many", ["rollouts", "repeats"])
+def test_episodes_begin_only_as_fast_as_their_calls_can_be_made(server, tmp_path, many):
+    server.respond = trader
+    settings = study(server, ["ada"], days=1, rounds=1, conditions=["solo"], **{many: 200})
+
+    path = run(settings | {"limits": {"concurrency": 40}}, tmp_path / "run.db")
+
+    assert most_under_way(path, "started", "finished") == 80
+    assert len(list(export(path, "episodes"))) == 200
+
+
+def test_trials_that_wait_for_a_hung_model_open_no_round_and_hold_up_no_other(server, tmp_path):
+    mended, open_rounds = Gate(), []
+
+    async def hung(request):
+        await mended.wait()
+        return trader(request)
+
+    def watch(progress):
+        if progress.rounds_done == 100 and not open_rounds:
+            open_rounds.append(alive(OpenRound) - before)
+            mended.open()
+
+    server.respond, before = trader, alive(OpenRound)
+    model = {"timeout_s": 30, "attempts": 1}
+    settings = study(server, days=1, rounds=1, conditions=["solo"], repeats=100, model=model)
+    with ModelServer(hung) as other:
+        settings["models"]["ada"]["base_url"] = other.url
+        run(settings | {"limits": {"concurrency": 8}}, tmp_path / "run.db", watch=watch)
+
+    assert open_rounds == [64]

@@ -1,4 +1,5 @@
 import asyncio
+import itertools
 
 import pytest
 
@@ -22,3 +23,23 @@ def test_a_group_of_any_size_is_committed_whole_and_in_order(tmp_path, count):
                 return [seq for (seq,) in store.query("SELECT seq FROM events ORDER BY id")]
 
     assert asyncio.run(written()) == list(range(count))
+
+
+async def test_an_endless_trickle_of_rows_cannot_put_off_a_commit(tmp_path):
+    path, place = tmp_path / "run.db", Place("trial", 1, "seal")
+    with creating(path):
+        pass
+
+    async def trickle():
+        for seq in itertools.count(1):
+            log.append(place, seq, "sealed", b"", b"{}")
+            await asyncio.sleep(0)
+
+    async with Log.open(path) as log:
+        await log.committed()
+        log.append(place, 0, "sealed", b"", b"{}")
+        first, others = log.committed(), asyncio.create_task(trickle())
+        await asyncio.wait_for(first, 30)
+        with Store(path) as store:
+            assert store.rows(place)[0].seq == 0
+        others.cancel()

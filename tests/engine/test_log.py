@@ -1,3 +1,4 @@
+import json
 import sqlite3
 from contextlib import closing
 from hashlib import sha256
@@ -8,8 +9,8 @@ from msgspec import Raw
 
 from kibitz.analysis import status
 from kibitz.engine import BadInput, run
-from kibitz.engine.events import Observed, Replied, encode
-from kibitz.engine.parts import Requests, rebuild
+from kibitz.engine.events import Observed, Replied, Stored, encode
+from kibitz.engine.parts import Requests, name_of, rebuild
 from kibitz.engine.store import Row, Store
 from support.brains import trader
 from support.logs import logged_requests
@@ -71,6 +72,16 @@ def test_the_log_grows_linearly_while_requests_grow_quadratically(server, tmp_pa
     assert long_stored < 1.1 * short_stored
 
 
+def test_a_reply_stores_no_field_that_is_at_its_default(server, tmp_path):
+    server.respond = trader
+
+    with Store(run(study(server, ["ada"], days=1, rounds=1), tmp_path / "run.db")) as store:
+        fields = set(json.loads(store.value("SELECT body FROM events WHERE kind = 'replied'")))
+
+    assert "usage" in fields
+    assert not fields & {"held_usd", "seconds", "status"}
+
+
 def _fresh(dice):
     return (dice.choice("aé🎲") * dice.choice([0, 1, 20, 70, 600])).encode() + dice.choice(
         [b"", b"%d" % dice.randrange(1000)]
@@ -110,6 +121,18 @@ def test_extended_trimmed_and_rebuilt_requests_all_come_back_exactly(seed):
         expected.append(whole)
 
     assert [b"".join(parts) for _, _, parts in rebuild(rows, kept.__getitem__)] == expected
+
+
+def test_a_short_opening_is_shared_between_streams_but_a_later_part_of_its_size_is_not():
+    kept, opening, later = {}, b"a" * 200, b"b" * 200
+    requests = Requests()
+
+    requests.advance([opening], b"]")
+    assert requests.pieces([], kept.__setitem__) == [Stored(name_of(opening)), "]"]
+    requests.advance([opening, later], b"]")
+    assert requests.pieces([], kept.__setitem__) == [(0, 1), later.decode(), "]"]
+
+    assert list(kept.values()) == [opening]
 
 
 def test_trimming_a_long_request_stores_none_of_it_again():
