@@ -9,7 +9,10 @@ from ..engine.gate import Gate
 
 _FIRST_LIMIT = 32
 _DOUBLING_S = 0.1
-_CALLS_PER_PROBE = 40
+_CALLS_PER_PROBE = 80
+_CALLS_BETWEEN_STRAYS = 4
+_PARDONS_PER_ANSWER = 0.04
+_MOST_PARDONS = 10
 _WORK_PER_PAUSE = 20
 _SHORTEST_PAUSE_S = 0.02
 _LONGEST_OWN_PAUSE_S = 5.0
@@ -25,7 +28,7 @@ async def sleep_while(left_s: Callable[[], float], check: Callable[[], None]) ->
 
 
 class Throttle:
-    """The limit doubles quickly until the first refusal, then drops to what was accepted.
+    """The limit doubles quickly until refusals show it too high, then drops to what was accepted.
 
     From there it is probed upwards: rarely at first, since a probe can cost a pause, and in
     doubling steps for as long as none is refused.
@@ -45,6 +48,9 @@ class Throttle:
         self._step = 1
         self._calls_to_probe = 0
         self._probe_at = 0.0
+        self._sent_when_full = 0
+        """Since the last refusal."""
+        self._pardons = 1.0
 
     @property
     def paused_s(self) -> float:
@@ -73,6 +79,7 @@ class Throttle:
 
     def sending(self) -> float:
         self._sent += 1
+        self._sent_when_full += self._sent >= self.gate.limit - 1
         return monotonic()
 
     def ended(self) -> None:
@@ -81,6 +88,7 @@ class Throttle:
     def answered(self, sent_at: float) -> None:
         now = monotonic()
         self._latency_s, self._own_pause_s = now - sent_at, 0.0
+        self._pardons = min(self._pardons + _PARDONS_PER_ANSWER, _MOST_PARDONS)
         self._proven = min(self._sent + 1, self.gate.limit)
         if self._cut_at is None or not self.gate.waiting:
             return
@@ -93,6 +101,9 @@ class Throttle:
     def refused(self, sent_at: float, pause_s: float) -> None:
         """Take a 429, after `ended`."""
         now = monotonic()
+        if self._is_stray(pause_s):
+            self._resume_at = max(self._resume_at, now + max(pause_s, _SHORTEST_PAUSE_S))
+            return
         if self._cut_at is None or sent_at > self._cut_at:
             # A limit per minute refuses everything at once, which says little about concurrency.
             self._floor = max(self._proven // 2, 1)
@@ -107,6 +118,14 @@ class Throttle:
         idle_s = pause_s * min(pause_s / (self._latency_s or pause_s), 1)
         self._probe_at = self._resume_at + _WORK_PER_PAUSE * min(idle_s, 5)
         self._step, self._calls_to_probe = 1, _CALLS_PER_PROBE
+
+    def _is_stray(self, pause_s: float) -> bool:
+        """Shared endpoints refuse a few calls whatever their load. A full one refuses again."""
+        is_lone, self._sent_when_full = self._sent_when_full >= _CALLS_BETWEEN_STRAYS, 0
+        # Waiting for a second refusal costs a second pause, so that must be short beside a reply.
+        if is_stray := is_lone and pause_s <= self._latency_s / 4 and self._pardons >= 1:
+            self._pardons -= 1
+        return is_stray
 
 
 class Rate:
