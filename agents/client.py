@@ -96,8 +96,7 @@ class Client:
             if error.cause == "context_overflow":
                 raise Overflow(f"{reason} (nothing more can be trimmed)") from None
             # With no sign of life, the model's other calls need not each find that out.
-            silent = error.cause == "rate_limit" and self._patience.last_answer_at < order.sent_at
-            if error.cause == "quota_or_auth" or silent:
+            if error.cause == "quota_or_auth" or self._patience.is_down(error, order.sent_at):
                 self._halted = reason
             raise Suspension(reason) from None
 

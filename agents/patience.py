@@ -18,6 +18,7 @@ _ATTEMPTS_IF_THROTTLED = 14
 """Enough for the waits to outlast a limit per minute."""
 _ATTEMPTS_IF_OTHERS_PASS = 20
 _SHORTEST_DEADLINE_S = 1800
+_GIVEN_UP_IN_AN_OUTAGE = 32
 
 _backoff = wait_exponential(multiplier=0.5, max=10) + wait_random(0, 0.25)
 
@@ -29,10 +30,19 @@ class Patience:
         self.deadline_s = settings.deadline_s or max(_SHORTEST_DEADLINE_S, 3 * settings.timeout_s)
         self.first_answer_at = self.last_answer_at = 0.0
         self._attempts = settings.attempts
+        self._given_up = 0
 
     def answered(self) -> None:
         self.last_answer_at = monotonic()
         self.first_answer_at = self.first_answer_at or self.last_answer_at
+        self._given_up = 0
+
+    def is_down(self, error: ProviderError, sent_at: float) -> bool:
+        """Take a call's last failure. One request may fail for reasons of its own; many do not."""
+        if not _is_passing(error) or self.last_answer_at >= sent_at:
+            return False
+        self._given_up += 1
+        return error.cause == "rate_limit" or self._given_up >= _GIVEN_UP_IN_AN_OUTAGE
 
     def left_s(self, sent_at: float) -> float:
         """The time to the deadline of a call that was first sent at this time."""

@@ -1,6 +1,7 @@
 """What a channel is: a function from sealed public records to the documents an agent may read."""
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
 
 from msgspec import Struct
 
@@ -67,7 +68,7 @@ class Past:
     def __init__(
         self, rounds: Sequence[Round], labels: Sequence[str], reader: str, summary: Document | None
     ) -> None:
-        self.rounds = rounds
+        self._rounds = rounds
         self.latest = rounds[-1]
         self.labels = labels
         self.summary = summary
@@ -75,6 +76,11 @@ class Past:
         self._reader = reader
         self.personal = False
         """Whether the channel asked who is reading. If not, all readers share one result."""
+
+    @cached_property
+    def rounds(self) -> Sequence[Round]:
+        # Made when asked for, so that a trial need not hold the rounds that its channel ignores.
+        return tuple(self._rounds)
 
     @property
     def reader(self) -> str:

@@ -3,21 +3,25 @@
 import asyncio
 from heapq import heappop, heappush
 from itertools import count
+from typing import Any
+
+Priority = int | tuple[int, ...]
+"""Lower goes first. All who wait at one gate give the same form."""
 
 
 class Gate:
     def __init__(self, limit: int) -> None:
         self.limit = limit
         self.active = 0
-        self._waiters: list[tuple[int, int, asyncio.Future[None]]] = []
+        self._waiters: list[tuple[Any, int, asyncio.Future[None]]] = []
         self._arrivals = count()
 
     @property
     def waiting(self) -> int:
         return len(self._waiters)
 
-    async def enter(self, priority: int = 0) -> None:
-        """Wait for a place. Lower numbers go first."""
+    async def enter(self, priority: Priority = 0) -> None:
+        """Wait for a place."""
         if self.active < self.limit and not self._waiters:
             self.active += 1
             return

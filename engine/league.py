@@ -5,6 +5,7 @@ from fractions import Fraction
 from hashlib import sha256
 from typing import Any, NamedTuple
 
+from .events import Finished
 from .ranks import average_ranks
 
 SWISS_STAGES = 4
@@ -16,6 +17,10 @@ Table = tuple[int, ...]
 class Played(NamedTuple):
     table: Table
     ranks: Sequence[float]
+
+    @classmethod
+    def of(cls, table: Table, end: Finished) -> "Played":
+        return cls(table, [seat.outcome.details["rank"] for seat in end.seats])
 
 
 def match_points(rank: float, seats: int) -> Fraction:

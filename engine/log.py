@@ -1,4 +1,4 @@
-"""The one writer of a run. It commits whatever has queued up during the commit before."""
+"""The one writer of a run. It commits, as one group, whatever has queued up."""
 
 import asyncio
 import sqlite3

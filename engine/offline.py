@@ -40,13 +40,16 @@ async def re_execute(
         before = journal.checked_events
         journal.replayed.clear()
         stops = await scheduler.run([trial])
+        checked = journal.checked_events - before
         complete &= not stops
         if stops and isinstance(stops[0], Divergence):
             found.append(stops[0])
         elif stops and not isinstance(stops[0], EndOfLog):
             raise stops[0]
-        elif journal.checked_events - before != _logged(store, trial) or (stops and closed_as_done):
-            found.append(_gap(stops[0]) if stops else _stray(journal, trial.id))
+        elif stops and (closed_as_done or _goes_on(store, design, stops[0], checked)):
+            found.append(_gap(stops[0]))
+        elif not stops and checked != _logged(store, trial.id):
+            found.append(_stray(journal, trial.id))
     if len(trials) == len(design.trials):
         written = {name for (name,) in store.query("SELECT DISTINCT trial FROM events")}
         unplanned = written - {STUDY.trial, *(trial.id for trial in trials)}
@@ -65,8 +68,18 @@ def _altered_settings(store: Store) -> list[Divergence]:
     ]
 
 
-def _logged(store: Store, trial: Trial) -> int:
-    return store.value("SELECT count(seq) FROM events WHERE trial = ?", [trial.id])
+def _logged(store: Store, trial: str) -> int:
+    return store.value("SELECT count(seq) FROM events WHERE trial = ?", [trial])
+
+
+def _goes_on(store: Store, design: Design, end: BaseException, checked: int) -> bool:
+    """Whether the trial went beyond the event that is missing."""
+    assert isinstance(end, EndOfLog)
+    if not design.study.rejudging:
+        return checked != _logged(store, end.place.trial)
+    # Such a run holds its parent's later rounds from the start, but seals each one itself.
+    query = "SELECT count(*) FROM events WHERE trial = ? AND round >= ? AND stream = 'seal'"
+    return bool(store.value(query, end.place[:2]))
 
 
 def _gap(end: BaseException) -> Divergence:

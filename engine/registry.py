@@ -57,8 +57,11 @@ class Registry:
 
     def fingerprint(self) -> dict[str, str]:
         """Digests of all the code that shapes results, by a name that a user would know."""
-        plugins = {name: _digest(path) for name, path in self.sources.items()}
-        return {"kibitz": _own_digest()} | plugins
+        # Read afresh: arenas are imported when first used, so an edit can reach a running process.
+        layers = map(Path(__file__).parent.with_name, ("engine", "arenas", "agents", "channels"))
+        own = [path for layer in layers for path in sorted(layer.rglob("*.py"))]
+        files = {"kibitz": own} | {name: [path] for name, path in self.sources.items()}
+        return {name: _digest(*paths) for name, paths in files.items()}
 
     def changed_since(self, fingerprint: dict[str, str]) -> list[str]:
         return [
@@ -94,13 +97,6 @@ class Registry:
 @cache
 def own_version() -> str:
     return version("kibitz")
-
-
-@cache
-def _own_digest() -> str:
-    """Read once, since the process goes on with the code it has loaded whatever is edited."""
-    layers = map(Path(__file__).parent.with_name, ("engine", "arenas", "agents", "channels"))
-    return _digest(*(path for layer in layers for path in sorted(layer.rglob("*.py"))))
 
 
 def _digest(*paths: Path) -> str:

@@ -100,7 +100,7 @@ class OpenRound:
         closing: type[EventT],
         work: Callable[[Stream], Awaitable[EventT]],
     ) -> EventT:
-        async with self._venue.streams.turn((agent.model for agent in agents), self._number):
+        async with self._venue.stream_turn(self._trial, self._number, agents):
             return await self._complete(name, closing, work)
 
     async def _seal(self, stream: Stream) -> Sealed:
@@ -236,9 +236,7 @@ class OpenRound:
                     [(members[p], games_of[p]) for p in table],
                 )
             for (rollout, table), end in zip(tables, await self._play_all(games), strict=True):
-                played[rollout].append(
-                    Played(table, [s.outcome.details["rank"] for s in end.seats])
-                )
+                played[rollout].append(Played.of(table, end))
 
     async def _play_all(self, games: dict[str, tuple[int, Seating]]) -> list[Finished]:
         ends = await together(self._episode(name, *game) for name, game in games.items())

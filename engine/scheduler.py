@@ -3,6 +3,7 @@
 import asyncio
 from collections import Counter
 from collections.abc import Sequence
+from operator import attrgetter
 
 from .advice import AdvisedRound
 from .design import Design
@@ -30,7 +31,8 @@ class Scheduler:
 
     async def run(self, trials: Sequence[Trial]) -> list[BaseException]:
         """Take every trial as far as it goes, and return what stopped those that did not end."""
-        results = await asyncio.gather(*map(self._trial, trials), return_exceptions=True)
+        in_order = sorted(trials, key=attrgetter("repeat"))
+        results = await asyncio.gather(*map(self._trial, in_order), return_exceptions=True)
         return [result for result in results if isinstance(result, BaseException)]
 
     async def _trial(self, trial: Trial) -> None:
@@ -38,7 +40,7 @@ class Scheduler:
         past = SealedRounds(study, trial, venue.archive, len(venue.design.trials))
         try:
             for number in range(1, trial.rounds + 1):
-                async with venue.rounds.turn(_models(study, trial), number):
+                async with venue.round_turn(trial, number):
                     past.add(*await self._round(venue, trial, past).play())
                 if number > self._inherited[trial.id]:
                     await self.pace.sealed(trial.id)

@@ -84,10 +84,7 @@ class SealedRounds:
             return None
         players = {member.label: index for index, member in enumerate(self._trial.members)}
         games = [
-            Played(
-                tuple(players[seat.label] for seat in end.seats),
-                [seat.outcome.details["rank"] for seat in end.seats],
-            )
+            Played.of(tuple(players[seat.label] for seat in end.seats), end)
             for end in ends.values()
         ]
         return dict(zip(players, league.standings(games), strict=True))

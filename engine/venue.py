@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Iterable
+from contextlib import AbstractAsyncContextManager, nullcontext
 from typing import TypeVar
 
 from .admission import Admission
@@ -9,11 +10,16 @@ from .archive import Archive
 from .design import Design
 from .errors import Suspension
 from .journal import Journal
+from .lineage import models_of
 from .needs import Services
+from .study import Agent, is_person, is_script
 from .traffic import Traffic
+from .trials import Trial
 
 T = TypeVar("T")
 
+_OPEN_PER_CALL_IN_FLIGHT = 2
+_OPEN_AT_LEAST = 64
 # Scripts never wait, so without a tight bound they would starve the log and the terminal.
 _SCRIPTED_STREAMS_AT_ONCE = 16
 
@@ -29,8 +35,26 @@ class Venue:
         self.services = Services(design)
         self.episodes_done = 0
         self.rounds_done = 0
-        self.rounds = Admission(design.study.limits.concurrency)
-        self.streams = Admission(design.study.limits.concurrency, _SCRIPTED_STREAMS_AT_ONCE)
+        limit = max(_OPEN_PER_CALL_IN_FLIGHT * design.study.limits.concurrency, _OPEN_AT_LEAST)
+        self._rounds, self._streams = Admission(limit), Admission(limit)
+        self._scripted = Admission(_SCRIPTED_STREAMS_AT_ONCE)
+
+    def round_turn(self, trial: Trial, number: int) -> AbstractAsyncContextManager[None]:
+        agents = frozenset(member.agent for member in trial.members)
+        if any(is_person(m) for agent in agents for m in models_of(self.design.study, agent)):
+            return nullcontext()
+        return self._rounds.turn((trial.arena, trial.channel, agents), (number, trial.repeat))
+
+    def stream_turn(
+        self, trial: Trial, number: int, agents: Iterable[Agent]
+    ) -> AbstractAsyncContextManager[None]:
+        """By round and then repeat, so that a run that stops early has pairs to compare."""
+        players = frozenset((agent.model, agent.harness) for agent in agents)
+        if any(is_person(model) for model, _ in players):
+            return nullcontext()  # A person is offered all their games at once.
+        if all(is_script(model) for model, _ in players):
+            return self._scripted.turn(None, (number, trial.repeat))
+        return self._streams.turn((trial.arena, players), (number, trial.repeat))
 
 
 async def together(work: Iterable[Awaitable[T]]) -> list[T]:

@@ -13,7 +13,7 @@ from ..engine.events import Finished, Place, encode
 from ..engine.store import Row, Store, StrPath
 from ..engine.trials import trials_of
 
-_STAGES = ("summary", "read", "play", "seal")
+_STAGES = ("learn", "summary", "read", "play", "seal")
 _REPLY_FIELDS = ("kind", "seat", "agent", "model", "finish")
 
 _Cell = tuple[str, str, str, str]

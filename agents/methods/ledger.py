@@ -29,6 +29,7 @@ class Ledger(Method[LedgerOptions, Book]):
     memory_type = Book
     needs_length = True
     _taken_earlier: frozenset[str] | None = None
+    """Only a short cut, for the one episode that an instance serves."""
 
     async def review(self, memory: Book, episode: Episode, lesson: Lesson) -> Book:
         key = self._key(memory, episode.opening, episode.number)

@@ -2,12 +2,14 @@
 
 import gc
 import pickle
+from collections import Counter
 from itertools import accumulate
 
 import pytest
+from judging.essays import essays, respond
 
 from kibitz.analysis import export
-from kibitz.engine import run
+from kibitz.engine import RunSuspended, run
 from kibitz.engine.channel import Record
 from kibitz.engine.events import Place
 from kibitz.engine.records import KeptTraces, OnDemand
@@ -16,7 +18,7 @@ from kibitz.engine.store import Store
 from kibitz.replay import replay
 from support.brains import trader
 from support.leagues import FIVE, league
-from support.server import Gate, ModelServer
+from support.server import Answer, Gate, ModelServer, Raw
 from support.studies import study, write_toml
 
 WITNESS = """
@@ -140,3 +142,59 @@ def test_trials_that_wait_for_a_hung_model_open_no_round_and_hold_up_no_other(se
         run(settings | {"limits": {"concurrency": 8}}, tmp_path / "run.db", watch=watch)
 
     assert open_rounds == [64]
+
+
+@pytest.mark.parametrize("hung", ["summary", "judge"])
+def test_work_that_waits_for_a_summary_or_judge_holds_up_none_that_needs_neither(
+    server, tmp_path, hung
+):
+    mended, ahead = Gate(), []
+
+    async def late(request):
+        await mended.wait()
+        return respond(request) if hung == "judge" else Answer("A summary.")
+
+    def watch(progress):
+        if progress.rounds_done == free_rounds:
+            ahead.append(progress)
+            mended.open()
+
+    model = {"timeout_s": 30, "attempts": 1}
+    settings = study(server, ["ada"], days=1, conditions=["solo"], repeats=70, model=model)
+    if hung == "summary":
+        free_rounds = 70 * 3
+        settings |= {"channels": ["summary", "none"], "summary": {"model": "other"}}
+    else:
+        free_rounds, judged = 70, essays(server, ["ada"], judges=["other"])
+        settings |= {"arenas": [*judged["arenas"], "drugwars"], "rounds": 1}
+        settings["options"] |= judged["options"]
+    server.respond = lambda q: respond(q) if "write" in q.tools else trader(q)
+    with ModelServer(late) as other:
+        settings["models"]["other"] = {"id": "openai-compatible/model-third", "base_url": other.url}
+        settings["models"]["other"] |= model
+        run(settings | {"limits": {"concurrency": 8}}, tmp_path / "run.db", watch=watch)
+
+    assert ahead
+
+
+def test_a_cap_that_ends_in_the_first_round_leaves_both_conditions_as_far_on(server, tmp_path):
+    server.respond, path = trader, tmp_path / "run.db"
+    model = {"price": {"input": 0, "output": 1000}, "max_tokens": 20}
+    settings = study(server, ["ada"], days=1, repeats=300, model=model)
+
+    with pytest.raises(RunSuspended):
+        run(settings | {"limits": {"concurrency": 4, "usd": 10}}, path)
+
+    played = Counter(row["condition"] for row in export(path, "episodes"))
+    assert 20 < played["self"] < 300
+    assert abs(played["social"] - played["self"]) <= 8
+
+
+def test_an_outage_is_not_found_out_anew_by_every_trial_that_was_waiting(server, tmp_path):
+    server.respond = lambda _: Raw(503)
+    settings = study(server, ["ada"], conditions=["solo"], repeats=400, model={"attempts": 1})
+
+    with pytest.raises(RunSuspended, match="400 trial"):
+        run(settings | {"limits": {"concurrency": 4}}, tmp_path / "run.db")
+
+    assert server.count < 64

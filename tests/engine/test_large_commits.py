@@ -39,7 +39,27 @@ async def test_an_endless_trickle_of_rows_cannot_put_off_a_commit(tmp_path):
         await log.committed()
         log.append(place, 0, "sealed", b"", b"{}")
         first, others = log.committed(), asyncio.create_task(trickle())
-        await asyncio.wait_for(first, 30)
+        try:
+            await asyncio.wait_for(first, 30)
+        finally:
+            others.cancel()
         with Store(path) as store:
             assert store.rows(place)[0].seq == 0
-        others.cancel()
+
+
+async def test_rows_that_come_in_successive_turns_of_the_loop_share_a_commit(tmp_path, monkeypatch):
+    monkeypatch.setattr("kibitz.engine.log._LINGER_S", 30)
+    path, place = tmp_path / "run.db", Place("trial", 1, "seal")
+    with creating(path):
+        pass
+
+    async with Log.open(path) as log:
+        await log.committed()
+        waiters = []
+        for seq in range(10):
+            log.append(place, seq, "sealed", b"", b"{}")
+            waiters.append(log.committed())
+            await asyncio.sleep(0)
+        await waiters[0]
+
+        assert all(waiter.done() for waiter in waiters)

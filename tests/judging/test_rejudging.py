@@ -46,6 +46,23 @@ def test_another_panel_scores_a_run_with_no_agent_and_resumes_without_the_parent
     assert (verdict.ok, verdict.complete) == (True, True)
 
 
+def test_a_run_suspended_before_its_last_round_is_judged_replays_and_resumes_under_new_code(
+    server, tmp_path, monkeypatch
+):
+    parent, child = run(essays(server, rounds=3), tmp_path / "run.db"), tmp_path / "again.db"
+    server.requests = []
+    server.respond = lambda request: respond(request) if len(server.requests) < 2 else Raw(503)
+    with pytest.raises(RunSuspended):
+        rejudge(parent, child, ["third"], models={"third": entry(server, "third", attempts=1)})
+
+    verdict = replay(child)
+    assert (verdict.ok, verdict.complete) == (True, False)
+
+    monkeypatch.setattr("kibitz.engine.registry.Registry.changed_since", lambda *_: ["kibitz"])
+    server.respond = respond
+    assert list(scores(run(child)).values()) == [6] * 3
+
+
 def test_the_command_says_whose_feedback_the_agents_read(server, tmp_path):
     parent = run(essays(server), tmp_path / "run.db")
     line = f"rejudge {parent} --out {tmp_path / 'again.db'} --judge harsh --usd 1"

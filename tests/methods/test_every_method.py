@@ -10,7 +10,7 @@ import pytest
 
 from kibitz.analysis import export, report
 from kibitz.engine import BadInput, RunSuspended, catalogue, plan, run
-from kibitz.replay import fork, replay, shadow
+from kibitz.replay import diff, fork, replay, shadow
 from support.cli import start
 from support.logs import logged_requests, logged_results
 from support.server import Answer, Raw
@@ -57,6 +57,17 @@ def test_nothing_crosses_trials_or_agents_and_no_fact_is_shown(server, tmp_path)
     assert all(count % 2 == 0 for count in prompts.values())
     assert {r.model for r in server.requests if notes(r.text)} == {f"model-{m}" for m in CALLING}
     assert {call["round"] for call in lessons(path)} == {2, 3}
+
+
+def test_a_diff_finds_the_lesson_in_which_two_runs_part(server, tmp_path):
+    settings = class_of(server, ["reflexion"], vault=RISING)
+    one, same = (run(settings, tmp_path / name) for name in ("one.db", "same.db"))
+    server.respond = lambda request: tutor(request) if request.tools else Answer("Other words.")
+
+    found = diff(one, run(settings, tmp_path / "other.db")).first
+
+    assert diff(one, same).same
+    assert (found.round, found.stream) == (2, "learn/reflexion")
 
 
 def test_kill_9_during_a_lesson_resumes_to_the_same_requests(server, tmp_path):

@@ -3,9 +3,12 @@
 import tempfile
 from collections import Counter
 from contextlib import closing
+from functools import cache
 from pathlib import Path
 from random import Random
+from unittest.mock import patch
 
+from kibitz.engine import registry, venue
 from kibitz.engine.ledger import bill_of
 from kibitz.engine.store import Store
 from kibitz.replay import replay
@@ -18,6 +21,8 @@ from .sitting import Sitting
 _FAULTY_SITTINGS = 5
 _MOST_SITTINGS = 30
 _MEMORY = "/dev/shm" if Path("/dev/shm").is_dir() else None
+# The code does not change here, and reading it again would take longer than a sitting.
+_fingerprint = cache(lambda read=registry.Registry.fingerprint: read(registry.Registry(Path())))
 
 
 class Violation(AssertionError):
@@ -32,6 +37,9 @@ def simulate(seed, seen=None):
     [channel] = study["channels"]
     with (
         tempfile.TemporaryDirectory(dir=_MEMORY) as folder,
+        patch.object(registry.Registry, "fingerprint", lambda _: _fingerprint()),
+        # So low that these small studies have to queue.
+        patch.multiple(venue, _OPEN_AT_LEAST=1, _OPEN_PER_CALL_IN_FLIGHT=dice.choice([0, 2])),
         closing(Audit(Path(folder, "clean.db"), channel, Counter())) as clean,
         closing(Audit(Path(folder, "faulty.db"), channel, seen)) as audit,
     ):
