@@ -19,7 +19,7 @@ def test_the_claims_about_real_clusters_hold(tmp_path):
     claims = Path(__file__).with_name("with_loopback_only.py")
 
     done = subprocess.run(
-        [*offline, sys.executable, "-m", "pytest", "-q", "--durations=9", claims],
+        [*offline, sys.executable, "-m", "pytest", "-q", "-n0", "--durations=9", claims],
         cwd=CHECKOUT,
         env=os.environ | {"HOME": str(tmp_path), "RAY_USAGE_STATS_ENABLED": "0"},
         capture_output=True,
