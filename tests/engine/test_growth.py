@@ -1,5 +1,6 @@
 """What keeps a long or wide study from costing more for each episode."""
 
+import asyncio
 import gc
 import pickle
 from collections import Counter
@@ -11,9 +12,12 @@ from judging.essays import essays, respond
 from kibitz.analysis import export
 from kibitz.engine import RunSuspended, run
 from kibitz.engine.channel import Record
+from kibitz.engine.errors import Suspension
 from kibitz.engine.events import Place
 from kibitz.engine.records import KeptTraces, OnDemand
 from kibitz.engine.round import OpenRound
+from kibitz.engine.session import resume
+from kibitz.engine.source import load
 from kibitz.engine.store import Store
 from kibitz.replay import replay
 from support.brains import trader
@@ -198,3 +202,17 @@ def test_an_outage_is_not_found_out_anew_by_every_trial_that_was_waiting(server,
         run(settings | {"limits": {"concurrency": 4}}, tmp_path / "run.db")
 
     assert server.count < 64
+
+
+def test_a_person_is_offered_all_their_games_at_once(tmp_path):
+    class Absent:
+        async def ask(self, prompt):
+            await asyncio.wait_for(everywhere.wait(), 30)
+            raise Suspension("gone")
+
+    everywhere, person = asyncio.Barrier(100), Absent()
+    settings = study(None, {"ada": "human"}, conditions=["solo"], repeats=100)
+    source = load(settings | {"limits": {"concurrency": 1}})._replace(guests={"ada": person})
+
+    with pytest.raises(RunSuspended, match=r"100 trial.*gone"):
+        resume(source, tmp_path / "run.db", None)
