@@ -1,6 +1,7 @@
 """Performs one model's calls, within every limit, and logs what each attempt may have cost."""
 
 from collections.abc import Callable, Collection, Mapping
+from itertools import count
 from time import monotonic
 
 from msgspec import Raw, Struct
@@ -35,6 +36,8 @@ class Order(Struct):
     reject: Callable[[Reply], str | None] | None = None
     """Says why a reply will not do. Such a reply is billed, but is no result."""
     sent_at: float = 0.0
+    attempt: int = 0
+    """Its latest attempt, counted among all of the client's."""
     failure: ProviderError | None = None
     """Why the latest attempt failed."""
     headers: tuple[tuple[str, str], ...] = ()
@@ -73,6 +76,8 @@ class Client:
         self._transport(())
         self._rate = Rate(settings.requests_per_minute, settings.tokens_per_minute)
         self._halted: str | None = None
+        self._attempts = count()
+        self._pending: set[int] = set()
         traffic.budget.count_unpriced(self._id, route.tariff.cost)
 
     async def close(self) -> None:
@@ -96,8 +101,12 @@ class Client:
             if error.cause == "context_overflow":
                 raise Overflow(f"{reason} (nothing more can be trimmed)") from None
             # With no sign of life, the model's other calls need not each find that out.
-            if error.cause == "quota_or_auth" or self._patience.is_down(error, order.sent_at):
+            silent = error.cause == "rate_limit" and self._patience.last_answer_at < order.sent_at
+            if error.cause == "quota_or_auth" or silent:
                 self._halted = reason
+            # While an older attempt is in flight, the model may only be slow.
+            if all(attempt > order.attempt for attempt in self._pending):
+                self._patience.gave_up(error, order.sent_at)
             raise Suspension(reason) from None
 
     async def _retry(self, order: Order, first: ProviderError) -> tuple[Replied, Reply]:
@@ -129,6 +138,8 @@ class Client:
         self._traffic.check()
         if self._halted:
             raise Suspension(self._halted)
+        if outage := self._patience.outage:
+            raise Suspension(f"{self._id}: {outage}")
         if order.failure and self._patience.left_s(order.sent_at) <= 0:
             raise Suspension(f"{self._id}: {order.failure.message}")
 
@@ -231,9 +242,12 @@ class Client:
 
     async def _post(self, order: Order) -> tuple[int, Mapping[str, str], bytes]:
         timeout_s = min(self._route.settings.timeout_s, self._patience.left_s(order.sent_at))
+        order.attempt = next(self._attempts)
+        self._pending.add(order.attempt)
         try:
             return await self._transport(order.headers).post(order.request.body, timeout_s)
         finally:
+            self._pending.remove(order.attempt)
             self._throttle.ended()
 
     def _read(

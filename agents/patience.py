@@ -31,18 +31,22 @@ class Patience:
         self.first_answer_at = self.last_answer_at = 0.0
         self._attempts = settings.attempts
         self._given_up = 0
+        self._last_failure = ""
 
     def answered(self) -> None:
         self.last_answer_at = monotonic()
         self.first_answer_at = self.first_answer_at or self.last_answer_at
         self._given_up = 0
 
-    def is_down(self, error: ProviderError, sent_at: float) -> bool:
-        """Take a call's last failure. One request may fail for reasons of its own; many do not."""
-        if not _is_passing(error) or self.last_answer_at >= sent_at:
-            return False
-        self._given_up += 1
-        return error.cause == "rate_limit" or self._given_up >= _GIVEN_UP_IN_AN_OUTAGE
+    def gave_up(self, error: ProviderError, sent_at: float) -> None:
+        if _is_passing(error) and self.last_answer_at < sent_at:
+            self._given_up += 1
+            self._last_failure = error.message
+
+    @property
+    def outage(self) -> str | None:
+        """Why calls fail, once so many have given up that the fault is not their own."""
+        return self._last_failure if self._given_up >= _GIVEN_UP_IN_AN_OUTAGE else None
 
     def left_s(self, sent_at: float) -> float:
         """The time to the deadline of a call that was first sent at this time."""

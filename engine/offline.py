@@ -1,6 +1,7 @@
 """Re-executes a run from its log alone."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, islice
 from typing import NamedTuple
 
 from .design import Design
@@ -10,9 +11,11 @@ from .journal import EndOfLog, Journal
 from .ledger import Bill
 from .scheduler import Scheduler
 from .store import Store, chain
-from .study import Limits
+from .study import Limits, Study
 from .traffic import Traffic
-from .trials import Trial
+from .trials import Trial, episodes_in
+
+_STRAY = "the log holds events that the study does not produce"
 
 
 class Checked(NamedTuple):
@@ -40,16 +43,15 @@ async def re_execute(
         before = journal.checked_events
         journal.replayed.clear()
         stops = await scheduler.run([trial])
-        checked = journal.checked_events - before
         complete &= not stops
         if stops and isinstance(stops[0], Divergence):
             found.append(stops[0])
         elif stops and not isinstance(stops[0], EndOfLog):
             raise stops[0]
-        elif stops and (closed_as_done or _goes_on(store, design, stops[0], checked)):
-            found.append(_gap(stops[0]))
-        elif not stops and checked != _logged(store, trial.id):
-            found.append(_stray(journal, trial.id))
+        elif stops and design.study.rejudging and not closed_as_done:
+            found += _unsound_copies(journal, design.study, trial, _gap(stops[0]).round)
+        elif journal.checked_events - before != _logged(store, trial) or (stops and closed_as_done):
+            found.append(_gap(stops[0]) if stops else _stray(journal, trial.id))
     if len(trials) == len(design.trials):
         written = {name for (name,) in store.query("SELECT DISTINCT trial FROM events")}
         unplanned = written - {STUDY.trial, *(trial.id for trial in trials)}
@@ -68,18 +70,26 @@ def _altered_settings(store: Store) -> list[Divergence]:
     ]
 
 
-def _logged(store: Store, trial: str) -> int:
-    return store.value("SELECT count(seq) FROM events WHERE trial = ?", [trial])
+def _logged(store: Store, trial: Trial) -> int:
+    return store.value("SELECT count(seq) FROM events WHERE trial = ?", [trial.id])
 
 
-def _goes_on(store: Store, design: Design, end: BaseException, checked: int) -> bool:
-    """Whether the trial went beyond the event that is missing."""
-    assert isinstance(end, EndOfLog)
-    if not design.study.rejudging:
-        return checked != _logged(store, end.place.trial)
-    # Such a run holds its parent's later rounds from the start, but seals each one itself.
-    query = "SELECT count(*) FROM events WHERE trial = ? AND round >= ? AND stream = 'seal'"
-    return bool(store.value(query, end.place[:2]))
+def _unsound_copies(
+    journal: Journal, study: Study, trial: Trial, stopped_in: int
+) -> Iterator[Divergence]:
+    """Beyond where judging again has stopped, a trial holds its parent's events and no others."""
+    episodes, is_judged = set(episodes_in(study, trial)), bool(study.panel_of(trial.arena))
+    for place in _unreached(journal, trial.id):
+        rows = journal.store.rows(place)
+        is_planned = place.stream in episodes or place.purpose not in ("play", "seal")
+        is_new = is_judged and any(row.kind == "finished" for row in rows)
+        if is_new or not (is_planned and stopped_in <= place.round <= trial.rounds):
+            yield Divergence(place, 0, _STRAY)
+        links = accumulate((row.body for row in rows), chain, initial=b"")
+        for row, link in zip(rows, islice(links, 1, None), strict=True):
+            if row.link != link:
+                yield Divergence(place, row.seq, "this event or the one before it was altered")
+                break
 
 
 def _gap(end: BaseException) -> Divergence:
@@ -88,8 +98,11 @@ def _gap(end: BaseException) -> Divergence:
 
 
 def _stray(journal: Journal, trial: str) -> Divergence:
-    """The first of a trial's streams that re-execution never came to."""
+    return Divergence(next(_unreached(journal, trial)), 0, _STRAY)
+
+
+def _unreached(journal: Journal, trial: str) -> Iterator[Place]:
+    """A trial's streams that re-execution never came to."""
     query = "SELECT DISTINCT trial, round, stream FROM events WHERE trial = ? ORDER BY 2, 3"
-    places = map(Place._make, journal.store.query(query, [trial]))
-    place = next(place for place in places if place not in journal.replayed)
-    return Divergence(place, 0, "the log holds events that the study does not produce")
+    places = map(Place._make, journal.store.query(query, [trial]).fetchall())
+    return (place for place in places if place not in journal.replayed)

@@ -53,7 +53,9 @@ class Venue:
         if any(is_person(model) for model, _ in players):
             return nullcontext()  # A person is offered all their games at once.
         if all(is_script(model) for model, _ in players):
-            return self._scripted.turn(None, (number, trial.repeat))
+            return self._scripted.turn(
+                self.design.study.panel_of(trial.arena), (number, trial.repeat)
+            )
         return self._streams.turn((trial.arena, players), (number, trial.repeat))
 
 

@@ -201,7 +201,7 @@ def test_an_outage_is_not_found_out_anew_by_every_trial_that_was_waiting(server,
     with pytest.raises(RunSuspended, match="400 trial"):
         run(settings | {"limits": {"concurrency": 4}}, tmp_path / "run.db")
 
-    assert server.count < 64
+    assert server.count < 200
 
 
 def test_a_person_is_offered_all_their_games_at_once(tmp_path):
@@ -216,3 +216,27 @@ def test_a_person_is_offered_all_their_games_at_once(tmp_path):
 
     with pytest.raises(RunSuspended, match=r"100 trial.*gone"):
         resume(source, tmp_path / "run.db", None)
+
+
+def test_calls_that_give_up_stop_no_model_that_is_still_working_on_an_older_one(server, tmp_path):
+    failed = Gate()
+
+    async def respond_to_one(request):
+        if server.count == 1:
+            await failed.wait()
+        elif server.count <= 50:
+            return Raw(503)
+        return trader(request)
+
+    def watch(progress):
+        if server.count == 50:
+            failed.open()
+
+    server.respond, path = respond_to_one, tmp_path / "run.db"
+    model = {"attempts": 1, "timeout_s": 20}
+    settings = study(server, ["ada"], rounds=1, conditions=["solo"], repeats=50, model=model)
+
+    with pytest.raises(RunSuspended, match="49 trial"):
+        run(settings | {"limits": {"concurrency": 2}}, path, watch=watch)
+
+    assert len(list(export(path, "episodes"))) == 1

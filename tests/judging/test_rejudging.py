@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import pytest
 from click.testing import CliRunner
@@ -8,6 +9,7 @@ from kibitz.analysis import export, report, status
 from kibitz.cli.main import main
 from kibitz.engine import BadInput, RunSuspended, run
 from kibitz.replay import fork, rejudge, replay
+from support.logs import tamper
 from support.programs import need
 from support.server import Answer, Raw
 from support.studies import scores, study
@@ -57,6 +59,15 @@ def test_a_run_suspended_before_its_last_round_is_judged_replays_and_resumes_und
 
     verdict = replay(child)
     assert (verdict.ok, verdict.complete) == (True, False)
+
+    stray = "INSERT INTO events SELECT NULL, trial, round, 'play/ada/2', seq, kind, at, link, body"
+    for number, edit in [
+        (1, f"{stray} FROM events WHERE round = 1 AND stream = 'play/ada/1'"),
+        (3, f"{stray} FROM events WHERE round = 3 AND stream = 'play/ada/1'"),
+        (3, "UPDATE events SET body = replace(body, '5.5', '9.5') WHERE round = 3"),
+    ]:
+        tamper(copy := shutil.copy(child, tmp_path / "copy.db"), edit)
+        assert replay(copy).difference.round == number
 
     monkeypatch.setattr("kibitz.engine.registry.Registry.changed_since", lambda *_: ["kibitz"])
     server.respond = respond

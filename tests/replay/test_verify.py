@@ -1,6 +1,4 @@
 import shutil
-import sqlite3
-from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -11,6 +9,7 @@ from kibitz.engine import BadInput, run
 from kibitz.engine.journal import chain
 from kibitz.replay import replay
 from support.brains import trader
+from support.logs import tamper
 from support.server import ModelServer
 from support.studies import study, write_toml
 
@@ -46,13 +45,6 @@ def original(tmp_path_factory):
 @pytest.fixture
 def path(original, tmp_path):
     return Path(shutil.copy(original[0], tmp_path))
-
-
-def tamper(path, sql, *arguments):
-    with closing(sqlite3.connect(path)) as db, db:
-        for (name,) in db.execute("SELECT name FROM sqlite_master WHERE type='trigger'").fetchall():
-            db.execute(f"DROP TRIGGER {name}")
-        return db.execute(sql, arguments).fetchall()
 
 
 def last_reply(path):

@@ -1,5 +1,8 @@
 """What a run file holds, read as an auditor would."""
 
+import sqlite3
+from contextlib import closing
+
 from kibitz.engine.events import Place, Replied
 from kibitz.engine.parts import rebuild, rebuild_relayed
 from kibitz.engine.store import Store
@@ -29,3 +32,10 @@ def logged_results(run):
     with Store(run) as store:
         rows = store.query("SELECT trial, round, stream, seq, body FROM events WHERE seq >= 0")
         return {tuple(place): body for *place, body in rows}
+
+
+def tamper(path, sql, *arguments):
+    with closing(sqlite3.connect(path)) as db, db:
+        for (name,) in db.execute("SELECT name FROM sqlite_master WHERE type='trigger'").fetchall():
+            db.execute(f"DROP TRIGGER {name}")
+        return db.execute(sql, arguments).fetchall()
