@@ -60,7 +60,12 @@ class Sanitiser:
 
     def __init__(self, hints: frozenset[str] = _HINTS) -> None:
         self._rules = [rule for rule in _RULES if not hints.isdisjoint(rule[1])]
+        self._hints = hints
         self.counts: Counter[str] = Counter()
+
+    def may_change(self, text: str) -> bool:
+        """For a part of the text that the hints came from."""
+        return self._hints == _HINTS or any(map(text.__contains__, self._hints))
 
     def __call__(self, text: str) -> str:
         if not text.isprintable():

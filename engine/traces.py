@@ -1,7 +1,7 @@
 """An episode's public trace, built from a fixed list of fields and sanitised."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, cast
 
 from .arena import Section
@@ -36,12 +36,18 @@ def trace(
     )
     if events and isinstance(record := events[-1], Shared):
         return header + record.text, record.redactions
-    lines = _lines if len(seats) == 1 else _table_talk
-    body = "\n".join(lines(events, str))
+    show = _in_full if len(seats) == 1 else _table_talk
+    # Only the view that opens the episode is shown.
+    shown = [e for index, e in enumerate(events) if index == 1 or not isinstance(e, Observed)]
+    texts = [(event, text) for event in shown if (text := show(event, str)) is not None]
+    body = "\n".join([text for _, text in texts])
     if not (hints := hints_in(body)):
         return header + body, {}
     clean = Sanitiser(hints)
-    return header + "\n".join(lines(events, clean)), dict(clean.counts)
+    cleaned = (
+        show(event, clean) or "" if clean.may_change(text) else text for event, text in texts
+    )
+    return header + "\n".join(cleaned), dict(clean.counts)
 
 
 def published(sections: Sequence[Section]) -> Shared:
@@ -74,31 +80,28 @@ def stored_trace(store: Store, place: Place) -> str:
     return trace(place.round, end.ending, end.seats, public)[0]
 
 
-def _lines(events: Sequence[Event], clean: Callable[[str], str]) -> Iterable[str]:
+def _in_full(event: Event, clean: Callable[[str], str]) -> str | None:
     # An agent's words stay on one quoted line, so they cannot pass for the arena's.
-    for index, event in enumerate(events):
-        if isinstance(event, Acted):
-            action = event.action
-            if action.remark:
-                yield f"Said: {encode(clean(action.remark)).decode()}"
-            tool = clean(action.tool)
-            arguments = action.arguments if clean is str else _cleaned(action.arguments, clean)
-            shown = tool if tool.isidentifier() else encode(tool).decode()
-            yield f"Action: {shown} {encode(arguments).decode()}"
-            yield f"Result: {_indented(clean(event.result))}"
-        elif isinstance(event, Missed):
-            yield f"No action ({event.cause})."
-        elif isinstance(event, Observed) and index == 1:
-            yield _indented(clean(event.view))
+    if isinstance(event, Acted):
+        action = event.action
+        said = f"Said: {encode(clean(action.remark)).decode()}\n" if action.remark else ""
+        tool = clean(action.tool)
+        arguments = action.arguments if clean is str else _cleaned(action.arguments, clean)
+        shown = tool if tool.isidentifier() else encode(tool).decode()
+        result = _indented(clean(event.result))
+        return f"{said}Action: {shown} {encode(arguments).decode()}\nResult: {result}"
+    if isinstance(event, Missed):
+        return f"No action ({event.cause})."
+    return _indented(clean(event.view)) if isinstance(event, Observed) else None
 
 
-def _table_talk(events: Sequence[Event], clean: Callable[[str], str]) -> Iterable[str]:
+def _table_talk(event: Event, clean: Callable[[str], str]) -> str | None:
     # Views, remarks and refused moves can give away a hidden hand, so only results are shown.
-    for event in events:
-        if isinstance(event, Started):
-            yield _indented(clean(event.scene))
-        elif isinstance(event, Acted | Missed) and event.played:
-            yield _indented(clean(event.result))
+    if isinstance(event, Started):
+        return _indented(clean(event.scene))
+    if isinstance(event, Acted | Missed) and event.played:
+        return _indented(clean(event.result))
+    return None
 
 
 def _indented(text: str) -> str:
