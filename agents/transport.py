@@ -35,11 +35,29 @@ class Response(NamedTuple):
     body: bytes
 
 
+class _Post(httpx.Request):
+    """Shares a template's address and headers, which httpx would copy and decode for each call."""
+
+    def __init__(self, template: httpx.Request, body: bytes) -> None:
+        vars(self).update(vars(template))
+        self.stream, self._body = httpx.ByteStream(body), body
+
+    @property
+    def content(self) -> bytes:
+        return self._body
+
+
 class Transport:
     def __init__(self, url: str, headers: dict[str, str], variables: Mapping[str, str]) -> None:
         self._url = httpx.URL(url)
-        self._headers = httpx.Headers(_HEADERS | headers)
-        self._extensions = {"timeout": {"connect": _CONNECT_S}}
+        # Given a stream, httpx leaves the headers alone; aiohttp adds the host and the length.
+        self._template = httpx.Request(
+            "POST",
+            self._url,
+            stream=httpx.ByteStream(b""),
+            headers=_HEADERS | headers,
+            extensions={"timeout": {"connect": _CONNECT_S}},
+        )
         self._proxy_variable = _proxy_variable(self._url, variables)
         proxy = _proxy(self._proxy_variable, variables) if self._proxy_variable else None
         # The run's own gate bounds connections. Loading certificates is slow, so only for TLS.
@@ -52,12 +70,7 @@ class Transport:
 
     async def post(self, body: bytes, timeout_s: float) -> Response:
         """One attempt. The time-out covers all of it, since padding resets a read time-out."""
-        # Given a stream, httpx leaves the headers alone; aiohttp adds the host and the length.
-        stream = httpx.ByteStream(body)
-        request = httpx.Request(
-            "POST", self._url, stream=stream, headers=self._headers, extensions=self._extensions
-        )
-        request.read()
+        request = _Post(self._template, body)
         try:
             async with asyncio.timeout(timeout_s):
                 response = await self._transport.handle_async_request(request)
@@ -142,6 +155,7 @@ async def _body(response: httpx.Response) -> bytes:
             chunks.append(chunk)
             if (size := size + len(chunk)) > MAX_REPLY_BYTES:
                 raise ProviderError("retry", f"the reply is over {MAX_REPLY_BYTES:,} bytes")
-    finally:
-        await stream.aclose()
+    except BaseException:
+        await stream.aclose()  # A reply that is read to its end frees its connection by itself.
+        raise
     return b"".join(chunks)

@@ -152,8 +152,8 @@ class Stream:
             self._relayed[seat] = [_cost(reply) for reply in replies if reply.seat == seat]
         return self._relayed[seat]
 
-    async def committed(self) -> None:
-        await (self._log.committed() if self._log else asyncio.sleep(0))
+    def committed(self) -> Awaitable[None]:
+        return self._log.committed() if self._log else asyncio.sleep(0)
 
     def upcoming(self) -> Event | None:
         """The next logged event, which the program has yet to reach."""

@@ -14,11 +14,11 @@ from ..table import Row
 class Shape(NamedTuple):
     episodes: int
     steps: int
-    runs: int = 3
+    runs: int = 5
 
 
 PEER_SHAPE = Shape(10, 60)
-SHAPES = (PEER_SHAPE, Shape(50, 60), Shape(50, 200), Shape(1000, 60, runs=1))
+SHAPES = (PEER_SHAPE, Shape(50, 60), Shape(50, 200), Shape(1000, 60, runs=2))
 
 _PEER_SETS = {"all": tuple(peers.PEERS), "cheapest": peers.CHEAPEST, "none": ()}
 _SCRIPTS = {"floor": peers.FLOOR, **peers.PEERS}
