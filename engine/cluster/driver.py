@@ -110,6 +110,9 @@ class _Hand:
         own = "FROM events WHERE trial IN (SELECT value FROM json_each(?))"
         if not store.value(f"SELECT 1 {own} LIMIT 1", names):
             return
+        # It tells a fork's worker which rounds cost nothing, and so are not to be paced.
+        if marks := store.query("SELECT * FROM events WHERE kind = 'inherited'").fetchall():
+            await self._actor.seed.remote("events", marks)
         for trial in self._trials:
             # Fetched whole, since an open cursor would hide new rows from other readers.
             rows = store.query("SELECT * FROM events WHERE trial = ?", [trial]).fetchall()

@@ -12,8 +12,9 @@ from mlr import researcher
 
 from kibitz.engine import BadInput, RunSuspended, run
 from kibitz.engine.ledger import bill_of
+from kibitz.engine.pace import Pace
 from kibitz.engine.store import Store
-from kibitz.replay import replay
+from kibitz.replay import fork, replay
 from support.brains import trader
 from support.cli import start
 from support.studies import scores, study, write_toml
@@ -132,6 +133,24 @@ def test_a_killed_worker_loses_no_reply_under_one_cap_and_runs_resume_both_ways(
     assert scores(path) == expected
     verdict = replay(path)
     assert (verdict.ok, verdict.complete, verdict.calls) == (True, True, needed)
+
+
+def test_a_forks_inherited_rounds_do_not_count_towards_its_pace(
+    two_nodes, server, tmp_path, monkeypatch
+):
+    server.respond, child, counted = dear, tmp_path / "fork.db", []
+    settings = study(server, ["ada"], days=1, model=MODEL, conditions=["solo"], rounds=3)
+    with pytest.raises(RunSuspended):
+        fork(run(settings, tmp_path / "run.db"), child, 3, usd=0)
+
+    async def sealed(pace, trial):
+        counted.append(trial)
+
+    monkeypatch.setattr(Pace, "sealed", sealed)
+    run(child, usd=100, ray=two_nodes)
+
+    assert len(counted) == 1
+    assert replay(child).ok
 
 
 def test_experiments_run_in_a_workers_sandbox_and_are_judged(two_nodes, server, tmp_path):
