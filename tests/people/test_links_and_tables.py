@@ -36,10 +36,16 @@ async def answer(http, link, screen, line=None):
 
 async def play_all(http, link, choose):
     """Answers each move twice, and never leaves a game of its own accord."""
-    played = []
-    async for screen in screens(http, link):
+    played, shown = [], screens(http, link)
+    async for screen in shown:
         if screen["stage"] == "ended" and not screen["is_last"]:
-            await answer(http, link, screen)
+            try:
+                await answer(http, link, screen)
+            except aiohttp.ClientConnectionError:
+                # Only a run that has just ended may leave this unanswered.
+                rest = [later async for later in shown]
+                assert rest[-1]["is_last"]
+                assert all(later["stage"] != "turn" for later in rest)
         elif screen["stage"] == "turn":
             twice = (answer(http, link, screen, choose(screen)) for _ in range(2))
             statuses = await asyncio.gather(*twice, return_exceptions=True)
