@@ -12,7 +12,7 @@ from ..engine.arena import Arena, History, Learner, Reader, Script
 from ..engine.errors import BadInput, Suspension, unknown
 from ..engine.events import Event, Learnt, Noted
 from ..engine.journal import Stream
-from ..engine.lineage import models_of
+from ..engine.lineage import has_person, models_of
 from ..engine.log import Log
 from ..engine.registry import Registry, canonical, installed, is_file
 from ..engine.study import EXCERPT, JUDGES, SCRIPT, Agent, Study, is_person, is_script
@@ -147,7 +147,7 @@ class Cast:
         people = [
             label
             for label in self._playing
-            if label not in guests and any(map(is_person, models_of(self._study, label)))
+            if label not in guests and has_person(self._study, label)
         ]
         found = variables(self._folder)
         secrets = {s for route in self._routes.values() for s in route.credentials(found).secrets}
@@ -169,7 +169,7 @@ class Cast:
                 hosted = await stack.enter_async_context(hosting(self._study.people, people, run))
                 self._guests = {**guests, **hosted}
             if self._harnesses:
-                await stack.enter_async_context(self._harnesses.connected(self._clients, run))
+                await stack.enter_async_context(self._harnesses.connected(run))
             yield
 
     def call_through(self, ask: Callable[[RemoteCall], Awaitable[Answer]], capped: bool) -> None:

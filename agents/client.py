@@ -101,12 +101,12 @@ class Client:
             if error.cause == "context_overflow":
                 raise Overflow(f"{reason} (nothing more can be trimmed)") from None
             # With no sign of life, the model's other calls need not each find that out.
-            silent = error.cause == "rate_limit" and self._patience.last_answer_at < order.sent_at
-            if error.cause == "quota_or_auth" or silent:
+            silent = self._patience.last_answer_at < order.sent_at
+            if error.cause == "quota_or_auth" or (silent and error.cause == "rate_limit"):
                 self._halted = reason
             # While an older attempt is in flight, the model may only be slow.
-            if all(attempt > order.attempt for attempt in self._pending):
-                self._patience.gave_up(error, order.sent_at)
+            if silent and all(attempt > order.attempt for attempt in self._pending):
+                self._patience.gave_up(error)
             raise Suspension(reason) from None
 
     async def _retry(self, order: Order, first: ProviderError) -> tuple[Replied, Reply]:

@@ -38,8 +38,9 @@ class Patience:
         self.first_answer_at = self.first_answer_at or self.last_answer_at
         self._given_up = 0
 
-    def gave_up(self, error: ProviderError, sent_at: float) -> None:
-        if _is_passing(error) and self.last_answer_at < sent_at:
+    def gave_up(self, error: ProviderError) -> None:
+        """Take the last failure of a call that has seen no answer to any other."""
+        if _is_passing(error):
             self._given_up += 1
             self._last_failure = error.message
 

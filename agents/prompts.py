@@ -5,7 +5,7 @@ from ..engine.arena import Action
 
 
 def is_reading(prompt: Prompt) -> bool:
-    return prompt.part.stream.place.stream.rpartition("|")[2].startswith("read/")
+    return prompt.part.stream.place.purpose == "read"
 
 
 def heading(prompt: Prompt) -> str:

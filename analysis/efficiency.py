@@ -6,9 +6,9 @@ from math import fsum
 
 from msgspec.structs import replace
 
-from ..engine.lineage import models_of
+from ..engine.lineage import has_person, models_of
 from ..engine.store import Store
-from ..engine.study import Study, is_person, is_script
+from ..engine.study import Study, is_script
 from ..engine.trials import trials_of
 from .learning import Learning
 from .metrics import on_frontier
@@ -54,10 +54,6 @@ def _is_script(study: Study, agent: str) -> bool:
     return any(map(is_script, models_of(study, agent)))
 
 
-def _is_guest(study: Study, agent: str) -> bool:
-    return any(map(is_person, models_of(study, agent)))
-
-
 Shares = dict[tuple[str, str, int], list[float | None]]
 """By trial, agent and round, what each call cost."""
 
@@ -84,6 +80,6 @@ def _costs(
                 episodes += len(played)
                 paid += shares.get((series.trial, who.agent, number), [])
         known = round(fsum(filter(None, paid)) / episodes, 12) if episodes else None
-        usd = known if None not in paid and not _is_guest(study, who.agent) else None
+        usd = known if None not in paid and not has_person(study, who.agent) else None
         per_usd = scored.max / usd if usd and scored.max is not None else None
         yield Cost(*who, episodes, len(paid), usd, known, scored.max, per_usd)

@@ -190,3 +190,11 @@ def _drop(control: Entry, ordinary: Entry) -> Drop | None:
         fmean(drops),
         spread(drops),
     )
+
+
+def rank_among(rows: Sequence[Learning], row: Learning) -> int | None:
+    """By Max as it is shown, with ties sharing a place. Scores over different games get none."""
+    if row.max is None or any(other.omitted != row.omitted for other in rows):
+        return None
+    peaks = (round(other.max, 1) for other in rows if other.max is not None)
+    return 1 + sum(peak > round(row.max, 1) for peak in peaks)

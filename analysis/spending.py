@@ -24,7 +24,7 @@ def spending(store: Store, forked: set[str]) -> list[Spending]:
     """Equal rollouts are not equal tokens, so these are shown for each condition and channel."""
     cells = {t.id: (t.condition, t.channel) for t in trials_of(store.opened().study)}
     tallies: defaultdict[tuple[str, str], Tally] = defaultdict(Tally)
-    for place, charge in charges(store, inherited=True):
+    for place, charge in charges(store):
         if charge.is_reply:
             tallies[cells[place.trial]].add(charge.usage, charge.usd)
     mixed = {cells[trial] for trial in forked}

@@ -10,7 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from .league import Leagues, win_rate
-from .statistics import holm, t_interval
+from .statistics import ALPHA, holm, t_interval
 
 
 class Teg(Struct, frozen=True, kw_only=True):
@@ -107,3 +107,7 @@ def _cell(league: Leagues, last: int, agent: str, opponent: str) -> Teg:
         repeats=len(gains),
         note=found.reason,
     )
+
+
+def stands_out(cell: Teg) -> bool:
+    return cell.p_holm is not None and cell.p_holm < ALPHA

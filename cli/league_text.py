@@ -7,7 +7,7 @@ from ..analysis import Report
 from ..analysis.caveats import FAULT_THRESHOLD
 from ..analysis.effect import ALPHA
 from ..analysis.league import Standing
-from ..analysis.targeting import Teg
+from ..analysis.targeting import Teg, stands_out
 from .grid import grid, heading, number, percent, points, points_interval, probability
 
 
@@ -61,7 +61,7 @@ def _matrix(cells: Mapping[tuple[str, str], str]) -> str:
 
 def _teg(cells: Sequence[Teg]) -> Iterator[str]:
     def star(cell: Teg) -> str:
-        return "*" if cell.p_holm is not None and cell.p_holm < ALPHA else ""
+        return "*" if stands_out(cell) else ""
 
     yield f"TEG from round 1 to {cells[0].round}, in percentage points (exploratory)\n" + _matrix(
         {(cell.agent, cell.opponent): star(cell) + points(cell.teg) for cell in cells}

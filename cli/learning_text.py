@@ -8,7 +8,7 @@ from typing import TypeVar
 from ..analysis import Report
 from ..analysis.behaviour import STATUSES, Discovery
 from ..analysis.efficiency import Cost
-from ..analysis.learning import GameLearning, Learning, Measured
+from ..analysis.learning import GameLearning, Learning, Measured, rank_among
 from ..analysis.metrics import CURVE_POINTS, NAMES, Metrics
 from ..analysis.people import People
 from ..analysis.series import EntrantRow
@@ -130,19 +130,11 @@ def _price(cost: Cost) -> str:
 
 
 def _ranking(rows: Sequence[Learning]) -> str:
-    shown = [round(row.max, 1) for row in rows if row.max is not None]
-    comparable = all(row.omitted == rows[0].omitted for row in rows)
-
-    def rank(row: Learning) -> int | str:
-        if row.max is None or not comparable:
-            return "–"
-        return 1 + sum(other > round(row.max, 1) for other in shown)
-
     return grid(
         [">", "agent", *_HEADERS, ">games", ">trials"],
         (
             (
-                rank(row),
+                rank_among(rows, row) or "–",
                 row.agent,
                 *_five(row),
                 _out_of(row.games, row.games + len(row.omitted)),

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import click
 
 from ..analysis import Report, Status
+from ..analysis.channels import ChannelComparison
 from ..analysis.effect import Effect
 from ..analysis.scores import Scores
 from ..engine import Plan
@@ -160,11 +161,7 @@ def _effects(report: Report) -> Iterator[str]:
                     e.agent,
                     number(e.social),
                     number(e.control),
-                    number(e.delta, "+"),
-                    interval(e.low, e.high, e.note),
-                    probability(e.p_holm),
-                    f"{e.pairs}/{e.pairs_planned}",
-                    e.verdict or "",
+                    *_tested(e),
                 )
                 for e in rows
             ),
@@ -177,6 +174,16 @@ def _effects(report: Report) -> Iterator[str]:
         "Δ is the mean score under social minus that under self, from round 2 on.\n"
         "Intervals are over repeats. A verdict needs Holm p < 0.05 among a table's agents.\n"
         "The per-round interval (SAGE paper; assumes independent rounds) decides nothing."
+    )
+
+
+def _tested(row: Effect | ChannelComparison) -> tuple[str, ...]:
+    return (
+        number(row.delta, "+"),
+        interval(row.low, row.high, row.note),
+        probability(row.p_holm),
+        f"{row.pairs}/{row.pairs_planned}",
+        row.verdict or "",
     )
 
 
@@ -211,11 +218,7 @@ def _channels(report: Report) -> Iterator[str]:
                 (
                     c.arena,
                     f"{c.channel} − {c.other}" + " (forked)" * c.forked,
-                    number(c.delta, "+"),
-                    interval(c.low, c.high, c.note),
-                    probability(c.p_holm),
-                    f"{c.pairs}/{c.pairs_planned}",
-                    c.verdict or "",
+                    *_tested(c),
                 )
                 for c in compared
             ),

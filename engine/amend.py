@@ -8,7 +8,7 @@ import msgspec
 from .errors import BadInput
 from .events import Failed
 from .lineage import models_of
-from .study import SCRIPT, Study
+from .study import Study, is_script
 
 Key = tuple[str, ...]
 
@@ -56,12 +56,12 @@ def amendments(
             case ("agents", _, "harness_options", setting):
                 return setting in _FREE_HARNESS_KEYS
             case ("agents", _, "model", setting) | ("summary", "model", setting):
-                ids = (str(side.get((*key[:-1], "id"))).lower() for side in (before, after))
+                ids = (str(side.get((*key[:-1], "id"))) for side in (before, after))
                 if setting in _FREE_MODEL_KEYS:
                     return True
                 # A model that has never answered has shaped nothing, so a wrong id can be mended.
                 label = key[1] if key[0] == "agents" else ""
-                return not any(n.startswith(SCRIPT) for n in ids) and not has_answered(label)
+                return not any(map(is_script, ids)) and not has_answered(label)
             case _:
                 return False
 

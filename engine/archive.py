@@ -2,9 +2,9 @@
 
 from cachetools import LRUCache, cached
 
-from .events import Finished, Place, decode
+from .events import Event, Finished, Place, decode
 from .store import Store
-from .traces import stored_trace
+from .traces import PUBLIC, trace
 
 _CACHED_CHARS = 16_000_000
 
@@ -20,5 +20,12 @@ class Archive:
         assert isinstance(end, Finished), f"{place} is unfinished"
         return end
 
+    def _episode(self, place: Place) -> tuple[list[Event], Finished]:
+        *events, end = self._store.results(place)
+        assert isinstance(end, Finished)
+        return events, end
+
     def _trace(self, place: Place) -> str:
-        return stored_trace(self._store, place)
+        events, end = self._episode(place)
+        public = [event for event in events if isinstance(event, PUBLIC)]
+        return trace(place.round, end.ending, end.seats, public)[0]

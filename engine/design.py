@@ -74,12 +74,16 @@ class Design:
             raise BadInput(f"{name} is not a subclass of kibitz.engine.Arena.", "arenas")
         return arena
 
-    def check_ready(self) -> None:
-        """Refuse, before any call, a study that lacks a key, a file or a program."""
+    def check_ready(self, *, plays_here: bool = True) -> None:
+        """Refuse, before any call, a study that lacks a key, a file or a program.
+
+        On Ray, sandboxes and GPUs are needed on the workers alone, and each checks its own.
+        """
         self.cast.check_ready()
         for arena in () if self.study.rejudging else self.arenas.values():
             arena.check_study(self.study, self.registry.folder)
-            arena.check_ready(self.registry.folder)
+            if plays_here:
+                arena.check_ready(self.registry.folder)
 
     def _summary_model(self, study: Study) -> str | None:
         if not any(isinstance(channel, Summarised) for channel in self.channels.values()):

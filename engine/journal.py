@@ -222,19 +222,7 @@ class Stream:
         self._journal.checked_events += 1
 
     def _intact_row(self) -> Row:
-        row = self._logged[self.seq]
-        if row.seq != self.seq:
-            raise Divergence(self.place, self.seq, "this event is missing from the log")
-        link = chain(self.link, row.body)
-        if link != row.link or not row.body.startswith(b'{"kind":"%b"' % row.kind.encode()):
-            raise Divergence(
-                self.place,
-                self.seq,
-                "this event was altered after it was written",
-                f"digest {(row.link or b'').hex()}",
-                f"digest {link.hex()} of {row.body[:_SHOWN_CHARS].decode(errors='replace')}",
-            )
-        return row
+        return intact(self._logged[self.seq], self.place, self.seq, self.link)
 
     def _check_request(self, event: Event, seat: int, digest: str) -> None:
         now = self._requests[seat]
@@ -256,6 +244,22 @@ class Stream:
             for side in (logged, now)
         )
         return Divergence(self.place, self.seq, reason, *sides)
+
+
+def intact(row: Row, place: Place, seq: int, link_before: bytes) -> Row:
+    """Raises Divergence unless the row is the one that was written at this position."""
+    if row.seq != seq:
+        raise Divergence(place, seq, "this event is missing from the log")
+    link = chain(link_before, row.body)
+    if link != row.link or not row.body.startswith(b'{"kind":"%b"' % row.kind.encode()):
+        raise Divergence(
+            place,
+            seq,
+            "this event was altered after it was written",
+            f"digest {(row.link or b'').hex()}",
+            f"digest {link.hex()} of {row.body[:_SHOWN_CHARS].decode(errors='replace')}",
+        )
+    return row
 
 
 def _cost(reply: Replied) -> Cost:

@@ -72,12 +72,8 @@ _read_account = msgspec.json.Decoder(Account).decode
 _read_total = msgspec.json.Decoder(Totalled).decode
 
 
-def charges(store: Store, *, inherited: bool = False) -> Iterator[tuple[Place, Charge]]:
-    """A fork pays nothing for the past that it copied, so that is left out unless asked for."""
-    return _charges(store, 0 if inherited else store.inherited())
-
-
-def _charges(store: Store, after: int) -> Iterator[tuple[Place, Charge]]:
+def charges(store: Store, after: int = 0) -> Iterator[tuple[Place, Charge]]:
+    """Those of the events with an id above `after`."""
     read = msgspec.json.Decoder(Charge).decode
     query = (
         "SELECT trial, round, stream, body FROM events"
@@ -97,7 +93,7 @@ def _carried_on(store: Store, latest: Totalled | None) -> Account:
     account = _read_account(latest.account) if latest else Account()
     account.bill.unheld = {}
     spent = defaultdict[tuple[str, int, str | None], float](float)
-    for place, charge in _charges(store, latest.through if latest else store.inherited()):
+    for place, charge in charges(store, latest.through if latest else store.inherited()):
         account.bill.add(charge)
         account.failed_attempts += charge.cause not in ("", "unsent")
         if charge.usd:

@@ -5,7 +5,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from .study import Agent, Fork, Study
+from .study import Agent, Fork, Study, is_person
 from .trials import Arm, Trial, stage_of
 
 Point = tuple[int, str | None, int]
@@ -60,3 +60,8 @@ def models_of(study: Study, name: str) -> list[str]:
     swaps = (fork.swaps[name] for fork in study.forks if name in fork.swaps)
     shadows = study.shadow.replacements if study.shadow and study.shadow.target == name else ()
     return list(dict.fromkeys([study.agents[name].model, *swaps, *shadows]))
+
+
+def has_person(study: Study, name: str) -> bool:
+    """Whether a person ever plays behind an agent's label."""
+    return any(map(is_person, models_of(study, name)))

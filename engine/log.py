@@ -41,6 +41,9 @@ def _insert(rows: int) -> str:
     return f"INSERT INTO events ({','.join(_COLUMNS)}) VALUES {','.join([values] * rows)}"
 
 
+INSERT_EVENT = _insert(1)
+
+
 def _chunks(values: list[object]) -> Iterator[list[object]]:
     """Few, since each waits a turn of a busy loop, and of few sizes, since each is compiled."""
     start = 0
@@ -98,7 +101,8 @@ def creating(path: Path) -> Generator[sqlite3.Connection]:
 def write_now(db: sqlite3.Connection, place: Place, operation: Event) -> None:
     """Add an operation to a run that is being created."""
     body = encode(operation)
-    db.execute(_insert(1), (*place, None, kind_of(operation), time.time(), chain(b"", body), body))
+    row = *place, None, kind_of(operation), time.time(), chain(b"", body), body
+    db.execute(INSERT_EVENT, row)
 
 
 class Log:

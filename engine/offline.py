@@ -1,13 +1,12 @@
 """Re-executes a run from its log alone."""
 
 from collections.abc import Iterator, Sequence
-from itertools import accumulate, islice
 from typing import NamedTuple
 
 from .design import Design
 from .errors import Divergence
 from .events import STUDY, Closed, Place
-from .journal import EndOfLog, Journal
+from .journal import EndOfLog, Journal, intact
 from .ledger import Bill
 from .scheduler import Scheduler
 from .store import Store, chain
@@ -85,11 +84,12 @@ def _unsound_copies(
         is_new = is_judged and any(row.kind == "finished" for row in rows)
         if is_new or not (is_planned and stopped_in <= place.round <= trial.rounds):
             yield Divergence(place, 0, _STRAY)
-        links = accumulate((row.body for row in rows), chain, initial=b"")
-        for row, link in zip(rows, islice(links, 1, None), strict=True):
-            if row.link != link:
-                yield Divergence(place, row.seq, "this event or the one before it was altered")
-                break
+        link = b""
+        try:
+            for seq, row in enumerate(rows):
+                link = intact(row, place, seq, link).link
+        except Divergence as divergence:
+            yield divergence
 
 
 def _gap(end: BaseException) -> Divergence:

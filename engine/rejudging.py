@@ -23,7 +23,6 @@ from .round import OpenRound
 from .scoring import scored
 from .store import Store
 from .study import JUDGES, Study
-from .traces import PUBLIC, trace
 from .workers import ARENA_SEAT
 
 T = TypeVar("T")
@@ -59,12 +58,10 @@ class _Originals(Archive):
     """Episodes as their players left them."""
 
     def end(self, place: Place) -> Finished:
-        return _original(self._store, place)[1]
+        return self._episode(place)[1]
 
-    def _trace(self, place: Place) -> str:
-        events, end = _original(self._store, place)
-        public = [event for event in events if isinstance(event, PUBLIC)]
-        return trace(place.round, end.ending, end.seats, public)[0]
+    def _episode(self, place: Place) -> tuple[list[Event], Finished]:
+        return _original(self._store, place)
 
 
 def archive_of(study: Study, store: Store) -> Archive:

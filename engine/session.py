@@ -108,7 +108,7 @@ async def _sit(
     with located(source.file):
         if path.exists():
             design, changes = await cancelled_by(interrupt, _check_resume(design, path))
-        (_check_driver if on_ray else Design.check_ready)(design)
+        design.check_ready(plays_here=not on_ray)
     if not path.exists():
         with creating(path):
             pass
@@ -136,13 +136,6 @@ def _scheduler(on_ray: bool) -> type[Scheduler]:
     from .cluster.driver import ClusterScheduler  # Ray is an extra, and slow to import.
 
     return ClusterScheduler
-
-
-def _check_driver(design: Design) -> None:
-    """Sandboxes and GPUs are needed on the workers alone, and each checks its own."""
-    design.cast.check_ready()
-    for arena in () if design.study.rejudging else design.arenas.values():
-        arena.check_study(design.study, design.registry.folder)
 
 
 async def _check_resume(design: Design, path: Path) -> tuple[Design, list[str]]:

@@ -5,9 +5,8 @@ from collections.abc import Callable, Sequence
 from typing import Any, cast
 
 from .arena import Section
-from .events import Acted, Event, Finished, Missed, Observed, Place, Seat, Shared, Started, encode
+from .events import Acted, Event, Missed, Observed, Seat, Shared, Started, encode
 from .sanitise import Sanitiser, hints_in
-from .store import Store
 
 PUBLIC = Started | Observed | Acted | Missed | Shared
 
@@ -71,13 +70,6 @@ def _capped(text: str, most_bytes: int) -> str:
     if len(encoded := text.encode()) <= most_bytes:
         return text
     return encoded[: most_bytes - len(_CUT)].decode(errors="ignore") + _CUT
-
-
-def stored_trace(store: Store, place: Place) -> str:
-    *events, end = store.results(place)
-    assert isinstance(end, Finished)
-    public = [event for event in events if isinstance(event, PUBLIC)]
-    return trace(place.round, end.ending, end.seats, public)[0]
 
 
 def _in_full(event: Event, clean: Callable[[str], str]) -> str | None:

@@ -10,7 +10,7 @@ from .archive import Archive
 from .design import Design
 from .errors import Suspension
 from .journal import Journal
-from .lineage import models_of
+from .lineage import has_person
 from .needs import Services
 from .study import Agent, is_person, is_script
 from .traffic import Traffic
@@ -41,7 +41,7 @@ class Venue:
 
     def round_turn(self, trial: Trial, number: int) -> AbstractAsyncContextManager[None]:
         agents = frozenset(member.agent for member in trial.members)
-        if any(is_person(m) for agent in agents for m in models_of(self.design.study, agent)):
+        if any(has_person(self.design.study, agent) for agent in agents):
             return nullcontext()
         return self._rounds.turn((trial.arena, trial.channel, agents), (number, trial.repeat))
 

@@ -16,6 +16,7 @@ from ..engine.amend import amendments
 from ..engine.errors import BadInput, unknown
 from ..engine.events import Piece, Place, Stored
 from ..engine.files import gather_folder
+from ..engine.log import INSERT_EVENT
 from ..engine.parts import gather_chain
 from ..engine.session import Watcher, resume
 from ..engine.source import with_cap
@@ -119,7 +120,7 @@ def _copy(parent: Store, kept: Kept, db: sqlite3.Connection) -> None:
     for place in map(Place._make, streams.fetchall()):
         count = kept(place)
         copied = parent.query(rows, [*place, 2**62 if count is None else count]).fetchall()
-        db.executemany(f"INSERT INTO events ({columns}) VALUES (?, ?, ?, ?, ?, ?, ?, ?)", copied)
+        db.executemany(INSERT_EVENT, copied)
         for *_, body in copied:
             if b'{"part":' in body or body.startswith(_WITH_FILES):
                 _gather(read(body), parent, parts)

@@ -11,6 +11,7 @@ from ..engine.blocking import block_on_reading
 from ..engine.errors import BadInput, Suspension, with_line
 from ..engine.events import Acted
 from ..engine.sample import arena_named
+from ..engine.session import run
 from ..engine.store import Store
 from ..engine.study import EXCERPT, SCRIPT
 from ..engine.suites import expanded
@@ -65,8 +66,6 @@ def _stage() -> Generator[tuple[Path, dict[str, Any]]]:
 
 
 def _problems(folder: Path, study: dict[str, Any]) -> list[str]:
-    from ..engine.session import run
-
     try:
         path = run(study | {"limits": {"concurrency": 4}}, folder / "check.db")
     except BadInput:

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from ..engine.errors import BadInput
 from ..engine.events import Place, encode, kind_of
+from ..engine.log import INSERT_EVENT
 from ..engine.rejudging import as_original
 from ..engine.session import Watcher, resume
 from ..engine.source import with_cap
@@ -17,8 +18,6 @@ from ..engine.study import JUDGES, Rejudging, Study
 from ..engine.trials import trials_of
 from .child import begun, prepared
 from .inherit import Models, identity, with_models
-
-_INSERT = "INSERT INTO events (trial, round, stream, seq, kind, at, link, body) VALUES "
 
 
 def rejudge(
@@ -88,5 +87,5 @@ def _copy(parent: Store, study: Study, db: sqlite3.Connection) -> None:
             link = chain(links[place], body)
         if seq is not None:
             links[place] = link
-        db.execute(f"{_INSERT} (?, ?, ?, ?, ?, ?, ?, ?)", (*place, seq, kind, at, link, body))
+        db.execute(INSERT_EVENT, (*place, seq, kind, at, link, body))
     db.executemany("INSERT INTO parts VALUES (?, ?)", parent.query("SELECT hash, body FROM parts"))

@@ -10,7 +10,6 @@ from ...engine.errors import BadInput, unknown
 from ...engine.lineage import models_of
 from ...engine.sandbox import PATH, Box, Sandbox
 from ...engine.study import Study
-from ..client import Client
 from ..conversation import Voice
 from ..routes import Route
 from ..talk import Speaker
@@ -64,7 +63,7 @@ class Harnesses:
             self._versions[label] = f"{self._study.agents[label].harness} {output}".strip()
 
     @asynccontextmanager
-    async def connected(self, clients: Mapping[str, Client], run: Path) -> AsyncGenerator[None]:
+    async def connected(self, run: Path) -> AsyncGenerator[None]:
         self._hidden.append(run.resolve().parent)
         most = _STREAMS_PER_CORE * (os.cpu_count() or 1)
         self._slots = Slots(min(most, self._study.limits.concurrency))

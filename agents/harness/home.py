@@ -23,10 +23,11 @@ class Home:
 
         It is always a copy of regular files, so that kibitz never writes through a link.
         """
-        fetch, saved = self._part.stream.store.part, _inherited(self._part)
         if left:
             parts: dict[str, bytes] = {}
             fetch, saved = parts.__getitem__, self._save(parts.__setitem__, self._lasts)
+        else:
+            fetch, saved = self._part.stream.store.part, _inherited(self._part)
         self.remove()
         self._folder = TemporaryDirectory(prefix="kibitz-", ignore_cleanup_errors=True)
         path = Path(self._folder.name)

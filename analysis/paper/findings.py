@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from ..channels import ChannelComparison
 from ..effect import Effect
 from ..results import Report
+from ..targeting import stands_out
 from . import wording as w
-from .leagues import stands_out
 from .suites import ranked, suite_of
 from .tables import Column, Table, text, values
 

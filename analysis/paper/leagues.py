@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from ..drop import ShadowTest
 from ..effect import ALPHA
 from ..results import Report
-from ..targeting import Teg
+from ..targeting import Teg, stands_out
 from . import drawing
 from . import wording as w
 from .drawing import Canvas, Figure
@@ -22,10 +22,6 @@ _TEG = (
     f"exploratory: getting better in general raises it too. * is Holm p < {ALPHA} among the cells."
 )
 _SHADOW = "A replacement that is simply stronger causes a drop too."
-
-
-def stands_out(cell: Teg) -> bool:
-    return cell.p_holm is not None and cell.p_holm < ALPHA
 
 
 def items(report: Report) -> Iterator[Figure | Table]:

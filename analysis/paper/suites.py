@@ -10,7 +10,7 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
 from ..behaviour import STATUSES
 from ..efficiency import Cost
-from ..learning import Learning, Measured, Transfer
+from ..learning import Learning, Measured, Transfer, rank_among
 from ..people import People
 from ..results import Report
 from ..series import EntrantRow
@@ -36,13 +36,8 @@ def suite_of(row: Measured | EntrantRow | People) -> str:
 
 
 def ranked(rows: Sequence[Learning]) -> list[Row]:
-    """Scores over different games get no rank."""
-    peaks = [round(row.max, 1) for row in rows if row.max is not None]
-    alike = all(row.omitted == rows[0].omitted for row in rows)
     return [
-        values(row, rank=sum(peak > round(row.max, 1) for peak in peaks) + 1)
-        if alike and row.max is not None
-        else values(row, rank=None)
+        values(row, rank=rank_among(rows, row))
         for row in sorted(rows, key=lambda row: (row.max is None, -(row.max or 0)))
     ]
 

@@ -113,7 +113,11 @@ class HiddenGame(Game, frozen=True):
 
     def _targets(self) -> dict[str, int | None]:
         """For each target that the episode meets, the call from which on it has held."""
-        earlier = [move for facts in self.earlier for move in self._replayed(facts)]
+        earlier = [
+            move
+            for facts in (self.earlier if self.puzzle.remembers else ())
+            for move in _moves_of(self.puzzle, Draw(*facts["draw"]), tuple(facts["commands"]))
+        ]
         steps: dict[str, int | None] = dict.fromkeys(self.puzzle.targets)
         holding = set(self.puzzle.targets)
         for length in range(len(self.moves), 0, -1):
@@ -123,11 +127,6 @@ class HiddenGame(Game, frozen=True):
                 break
             steps |= dict.fromkeys(holding, self.calls_at[length - 1])
         return steps
-
-    def _replayed(self, facts: Mapping[str, Any]) -> list[Move[Any]]:
-        if not self.puzzle.remembers:
-            return []
-        return _moves_of(self.puzzle, Draw(*facts["draw"]), tuple(facts["commands"]))
 
 
 @lru_cache(1024)

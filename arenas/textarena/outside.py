@@ -4,6 +4,7 @@ import random
 from collections.abc import Callable, Generator
 from contextlib import contextmanager
 from copy import deepcopy
+from functools import cache
 from importlib import import_module
 from typing import Any
 
@@ -19,6 +20,7 @@ BLANK = ""
 """Sent in place of a missing or unreadable move, so that the game's own penalty applies."""
 
 _KEPT_POSITIONS = 1024
+_check_once = cache(check_playable)  # It parses the game's source.
 
 
 class Setup(Struct, frozen=True):
@@ -100,7 +102,7 @@ class _Chance:
 
 class _Episode:
     def __init__(self, setup: Setup) -> None:
-        check_playable(setup.game)
+        _check_once(setup.game)
         textarena = import_module("textarena")
         spec = textarena.envs.registration.ENV_REGISTRY[setup.game]
         # An import may draw numbers, and happens only in a process's first episode.

@@ -7,8 +7,8 @@ from importlib import import_module
 from typing import Any
 
 from ..errors import BadInput
-from ..lineage import models_of
-from ..study import Study, is_person
+from ..lineage import has_person
+from ..study import Study
 
 LOCAL = "local"
 # Ray reads these on import. The second keeps it on loopback, and from seeking another address.
@@ -61,6 +61,6 @@ def _is_outward() -> bool:
 
 def _refuse_what_is_local(study: Study) -> None:
     for label, agent in () if study.rejudging else study.agents.items():
-        if agent.harness or any(map(is_person, models_of(study, label))):
+        if agent.harness or has_person(study, label):
             who = "a harness" if agent.harness else "a person"
             raise BadInput(f"{who} cannot play on a Ray worker. Leave out --ray.", "agents", label)

@@ -201,7 +201,7 @@ def test_an_outage_is_not_found_out_anew_by_every_trial_that_was_waiting(server,
     with pytest.raises(RunSuspended, match="400 trial"):
         run(settings | {"limits": {"concurrency": 4}}, tmp_path / "run.db")
 
-    assert server.count < 200
+    assert server.count < 64
 
 
 def test_a_person_is_offered_all_their_games_at_once(tmp_path):
