@@ -14,7 +14,7 @@ from ..engine.errors import BadInput, unknown
 from ..engine.log.events import Event, Learnt, Noted, Proved
 from ..engine.log.journal import Stream
 from ..engine.log.reader import Store
-from ..engine.plugins import Registry, canonical, installed, is_file
+from ..engine.plugins import Registry, canonical, installed, is_file, returns
 from ..engine.prompts import Prompts
 from ..engine.spending.cap import Traffic
 from ..engine.study.forks import has_person, models_of
@@ -41,7 +41,7 @@ class Population:
     def __init__(self, study: Study, arenas: Mapping[str, Arena[Any]], registry: Registry) -> None:
         self.models = Models(study, registry.folder)
         self._registry = registry
-        self._outside_scripts: dict[str, type[Script]] = {}
+        self._scripts: dict[tuple[int, str], type[Script]] = {}
         self._methods = Methods(study, registry)
         self._study = study
         self._watch: ActionWatch | None = None
@@ -69,20 +69,16 @@ class Population:
         if is_paid(agent.model):
             return self.models.add(agent.model, *key, is_called=self._study.plays)
         for name, arena in arenas.items() if is_script(agent.model) else ():
-            if (script := _script_name(agent)) in arena.scripts:
-                continue
-            if not is_file(script) and script not in installed("script"):
+            script = _script_name(agent.model)
+            if not (script in arena.scripts or is_file(script) or script in installed("script")):
                 known = (SCRIPT + other for other in (*arena.scripts, *installed("script")))
                 raise unknown(f"script for {name}:", agent.model, known, *key)
-            found = self._registry.load("script", script, *key)
-            if not (isinstance(found, type) and issubclass(found, Script)):
-                raise BadInput(f"{script} is not a subclass of kibitz.engine.Script.", *key)
-            self._outside_scripts[script] = found
+            found = script_of(arena, agent.model, self._registry, *key)
+            self._scripts[id(arena), agent.model] = found
         return None
 
     def _script(self, arena: Arena[Any], agent: Agent) -> type[Script]:
-        name = _script_name(agent)
-        return arena.scripts.get(name) or self._outside_scripts[name]
+        return self._scripts[id(arena), agent.model]
 
     def _add_judge(self, name: str, *key: str, is_called: bool) -> None:
         if not is_script(name):
@@ -151,12 +147,12 @@ class Population:
             return Noted(assignment.name, *found)
         script = self._script(assignment.arena, assignment.agent)
         assert issubclass(script, Learner)
-        return Noted(assignment.name, script.read(history, reader))
+        return Noted(assignment.name, returns.notes(script, history, reader))
 
     def player(self, assignment: Assignment, notes: str, seen: Sequence[Event]) -> Player:
         if is_script(assignment.agent.model):
             script = self._script(assignment.arena, assignment.agent)
-            return ScriptPlayer(script(assignment.seed, notes))
+            return ScriptPlayer(returns.script(script, assignment.seed, notes))
         advice = self._methods.method_prompts(assignment)
         return DialoguePlayer(self._dialogues(assignment), assignment, advice, notes, seen)
 
@@ -173,5 +169,12 @@ class Population:
         return self.models.caller(to.agent.model, to.stream, to.prompts, to.name, to.seat)
 
 
-def _script_name(agent: Agent) -> str:
-    return canonical(agent.model[len(SCRIPT) :])
+def script_of(arena: Arena[Any], model: str, registry: Registry, *key: str) -> type[Script]:
+    found = arena.scripts.get(name := _script_name(model)) or registry.load("script", name, *key)
+    if not (isinstance(found, type) and issubclass(found, Script)):
+        raise BadInput(f"{name} is not a subclass of kibitz.engine.Script.", *key)
+    return found
+
+
+def _script_name(model: str) -> str:
+    return canonical(model[len(SCRIPT) :])

@@ -4,7 +4,6 @@ import errno
 import os
 import signal
 import sys
-import traceback
 from typing import Any
 
 import click
@@ -39,17 +38,14 @@ class _Commands(click.Group):
         except BrokenPipeError:
             # The reader, such as `head`, has all it wants.
             return silence(sys.stdout)
-        except Exception as error:
-            if getattr(error, "__notes__", None):
-                # The engine noted the place: an arena, channel or script failed in play.
-                where = "".join(traceback.format_exception(error, limit=-3, chain=False))
-                message = f"{where}Nothing is lost. Correct it, and the run resumes."
-            elif isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
-                silence(sys.stdout)
-                message = f"Error: the output is not whole: {error.strerror}. Make room."
-            else:
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT):
                 raise
-            code = BAD_INPUT
+            silence(sys.stdout)
+            code, message = (
+                BAD_INPUT,
+                f"Error: the output is not whole: {error.strerror}. Make room.",
+            )
         say(f"{message}\n")
         return ctx.exit(code)
 

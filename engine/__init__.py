@@ -26,6 +26,7 @@ from .history.anonymity import anonymised
 
 if TYPE_CHECKING:
     from .planning.estimate import Plan, plan
+    from .plugins.files import data_file, study_file
     from .runtime.give_up import give_up
     from .runtime.session import Progress, RunSuspended, run
     from .study.starters import catalogue, init
@@ -34,6 +35,7 @@ if TYPE_CHECKING:
 _LAZY = {
     "give_up": "runtime.give_up",
     **dict.fromkeys(("catalogue", "init"), "study.starters"),
+    **dict.fromkeys(("data_file", "study_file"), "plugins.files"),
     **dict.fromkeys(("Plan", "plan"), "planning.estimate"),
     **dict.fromkeys(("Progress", "RunSuspended", "run"), "runtime.session"),
 }
@@ -72,10 +74,12 @@ __all__ = [
     "World",
     "anonymised",
     "catalogue",
+    "data_file",
     "for_everyone",
     "give_up",
     "init",
     "plan",
     "run",
+    "study_file",
     "summarised",
 ]

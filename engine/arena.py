@@ -280,7 +280,7 @@ class Arena(Generic[OptionsT]):
     fresh_prompts: bool = False
     """Whether each view says all that matters, so that each decision opens a new conversation."""
     uses_files: bool = False
-    """Whether its options name files, whose paths start at the study's folder."""
+    """Whether it uses files of the study's folder that it does not declare with `study_file`."""
     typical_moves: tuple[int, int] = (10, 100)
     """A low and a high guess at one seat's moves per episode, for `kibitz plan`."""
 

@@ -1,11 +1,12 @@
 """What a channel is: a function from sealed public records to the documents an agent may read."""
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property
-from typing import TypeVar
+from functools import cached_property, partial, wraps
+from typing import Any, TypeVar, cast
 
 from msgspec import Struct
 
+from .errors import Unusable
 from .prompts import Prompts
 
 
@@ -25,6 +26,8 @@ class Document:
         size: int | None = None,
     ) -> None:
         """`text` may be a function, so that with a known `size` it is loaded only when read."""
+        if not (isinstance(cast(object, text), str) or callable(text)):
+            raise Unusable(f"A Document needs text, or a function that gives it, not {text!r:.80}")
         self.id = id
         self._text = text
         self.round = round
@@ -35,6 +38,25 @@ class Document:
     @property
     def text(self) -> str:
         return self._text if isinstance(self._text, str) else self._text()
+
+
+class SharedDocument(Document):
+    """One that every reader is given, so that no channel can write one reader's text into it."""
+
+    __slots__ = ()
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise Unusable("The channel changes the past, which all readers share. Make a new Document")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy is the channel's own."""
+        fields = {"round": self.round, "kind": self.kind, "label": self.label, "size": self.size}
+        return partial(Document, **fields), (self.id, self._text)
+
+
+def shared(document: Document) -> Document:
+    document.__class__ = SharedDocument
+    return document
 
 
 class Record(Struct, frozen=True):
@@ -91,7 +113,7 @@ class Past:
     def reader(self) -> str:
         """The label of the agent that the documents are for."""
         if self._reader is None:
-            raise TypeError("a channel marked with `for_everyone` has no one reader")
+            raise Unusable("A channel marked `for_everyone` has no one reader. Remove the mark")
         return self._reader
 
 
@@ -103,13 +125,17 @@ ChannelT = TypeVar("ChannelT", bound=Channel)
 
 def for_everyone(channel: ChannelT) -> ChannelT:
     """Mark a channel that shows all readers the same, so that it runs only once in a round."""
-    vars(channel)["is_for_everyone"] = True
+    # The function itself, since `functools.wraps` copies the mark to whatever wraps it.
+    vars(function_of(channel))["marked_for_everyone"] = function_of(channel)
     return channel
 
 
 def is_for_everyone(channel: Channel) -> bool:
-    inner = channel.channel if isinstance(channel, Summarised) else channel
-    return getattr(inner, "is_for_everyone", False)
+    return getattr(function_of(channel), "marked_for_everyone", None) is function_of(channel)
+
+
+def function_of(channel: Channel) -> Channel:
+    return channel.channel if isinstance(channel, Summarised) else channel
 
 
 class Summarised(Struct, frozen=True):
@@ -131,4 +157,9 @@ def summarised(
     The prompt comes in sections; if it overflows the model's context, the longest are cut.
     With the summary model `script/excerpt`, it is `excerpt(latest round)` instead.
     """
-    return lambda channel: Summarised(channel, lambda latest, _: prompt(latest), excerpt)
+
+    @wraps(prompt)
+    def request(latest: Round, _: Prompts) -> Sequence[str]:
+        return prompt(latest)
+
+    return lambda channel: Summarised(channel, request, excerpt)

@@ -1,12 +1,9 @@
 """Errors, sorted by who must act."""
 
-import sys
 from collections.abc import Iterable
 from difflib import get_close_matches
-from pathlib import Path
-from traceback import extract_tb
 
-from .source_folders import LAYERS
+RESUMES = "Nothing is lost. Correct it, and the same command goes on."
 
 
 class BadInput(Exception):
@@ -15,6 +12,18 @@ class BadInput(Exception):
     def __init__(self, message: str, *key: str) -> None:
         super().__init__(f"{'.'.join(key)}: {message}" if key else message)
         self.key = key
+
+
+class PluginError(BadInput):
+    """A user's code raised, or gave what the engine cannot use. It names the file and line."""
+
+
+class Unusable(TypeError):
+    """Raised by a check of what a plug-in gives. The message says what was wanted."""
+
+
+class OwnFault(RuntimeError):
+    """kibitz's own code failed in play, and nothing in the study is to blame."""
 
 
 class Suspension(Exception):
@@ -39,14 +48,6 @@ class Divergence(Exception):
         where = f"trial {self.trial}, round {self.round}, {self.stream}, event {seq}"
         sides = f"\n  logged: {logged}\n  now:    {now}" if logged or now else ""
         super().__init__(f"{where}: {reason}{sides}")
-
-
-def with_line(error: BaseException) -> str:
-    """An error, with the last line outside kibitz and its libraries that led to it."""
-    ours = (*map(str, LAYERS), sys.prefix, sys.base_prefix, "<")
-    frames = [f for f in extract_tb(error.__traceback__) if not f.filename.startswith(ours)]
-    where = f" at {Path(frames[-1].filename).name}, line {frames[-1].lineno}" if frames else ""
-    return f"{error!r}{where}"
 
 
 def refuse_object(thing: object, *key: str) -> None:

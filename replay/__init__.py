@@ -4,15 +4,18 @@ from .branches.forking import fork
 from .branches.rejudging import rejudge
 from .branches.shadowing import shadow
 from .channel_preview import Preview, preview
-from .checks.checking import check, check_channel
+from .checks.channels import check_channel
+from .checks.checking import check
 from .checks.conformance import check_arena
 from .diff_runs import Diff, diff
+from .unpacking import Unpacked, unpack
 from .verify import Difference, Verdict, replay
 
 __all__ = [
     "Diff",
     "Difference",
     "Preview",
+    "Unpacked",
     "Verdict",
     "check",
     "check_arena",
@@ -23,4 +26,5 @@ __all__ = [
     "rejudge",
     "replay",
     "shadow",
+    "unpack",
 ]

@@ -5,8 +5,8 @@ from pathlib import Path
 from msgspec import Struct
 
 from ..engine.channel import Channel, Summarised
-from ..engine.errors import BadInput, refuse_object, unknown
-from ..engine.history.offers import Offers
+from ..engine.errors import BadInput, PluginError, refuse_object, unknown
+from ..engine.history.offers import Offers, excerpt_of
 from ..engine.history.records import summary_document
 from ..engine.history.rounds import Archive, SealedRounds
 from ..engine.history.sanitise import Sanitiser
@@ -72,7 +72,7 @@ def preview(
             events = store.results(Place(chosen.id, round, "summary")) if is_same else []
             text = next((event.text for event in events if isinstance(event, Shared)), None)
             if text is None:
-                text = Sanitiser()(channel.excerpt(past[-1]))
+                text = Sanitiser()(excerpt_of(channel, past[-1]))
                 note = "The run holds no such summary, so the free excerpt stands in."
             summary = summary_document(text, round - 1)
         own = [label for label, agent in agents.items() if agent == agents[reader]]
@@ -80,6 +80,6 @@ def preview(
             offers = Offers(channel, past, list(agents), summary)
             documents, _ = offers.open(reader, own if study.history.own_traces else ())
             shown = [Shown(d.id, d.round, d.kind, d.label, d.text) for d in documents]
-        except Exception as error:
-            raise BadInput(f"{name} fails before round {round}: {error!r}. Correct it.") from error
+        except PluginError as error:
+            raise PluginError(f"{name} fails before round {round}. Correct it: {error}") from error
     return Preview(name, chosen.id, round, reader, shown, note)

@@ -8,6 +8,7 @@ from ..engine.errors import Divergence, unknown
 from ..engine.log.reader import Store, StrPath
 from ..engine.printing import Printable
 from ..engine.runtime.blocking import block_on_reading
+from ..engine.runtime.stored_files import logged_code
 from ..engine.runtime.verify import re_execute
 from ..engine.study.load import stored_study
 from ..engine.version import how_to_install, is_another
@@ -53,6 +54,8 @@ class Verdict(Printable, frozen=True):
             yield f"Arenas that have changed since the run: {', '.join(self.changed_arenas)}."
         if self.changed_code:
             yield f"Code that has changed since the run: {', '.join(self.changed_code)}."
+        if {*self.changed_code} - {"kibitz"}:
+            yield "`kibitz unpack` writes out the plug-ins as they were."
         if self.commit:
             yield f"To replay it as it was written, {how_to_install(self.commit)}."
 
@@ -69,7 +72,7 @@ async def _replay(run: StrPath, wanted: str | None) -> Verdict:
         if not trials:
             raise unknown("trial", wanted or "", (trial.id for trial in resolved.trials))
         checked = await re_execute(resolved, store, trials)
-        changed = resolved.registry.changed_since(store.opened().code)
+        changed = resolved.registry.changed_since(logged_code(store))
         # The last commit to write a run has replayed all before it, so it alone fits the whole.
         versions, commit = store.opened().arenas, store.opened().commit
     return Verdict(

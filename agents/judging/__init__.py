@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, cast
 import msgspec
 
 from ...engine.arena import Need
+from ...engine.errors import Unusable
 from ...engine.log.journal import Stream
 from ...engine.rubrics import Review, Rubric
 from ...engine.services.workers import ARENA_SEAT
@@ -32,6 +33,8 @@ class Judges:
         for number, name in enumerate(panel, 1):
             if script := SCRIPTED_JUDGES.get(name.lower()):
                 reviews.append(script(work))
+            elif name not in self._models.routes:
+                raise Unusable(f"the judge {name} is not in the arena's option `judges`")
             else:
                 caller = self._models.caller(
                     name, stream, self._prompts, f"{JUDGE}{number}", ARENA_SEAT

@@ -13,7 +13,7 @@ from anyio.abc import TaskStatus
 from anyio.from_thread import BlockingPortal
 
 from ...engine.agent import Prompt
-from ...engine.arena import Action, Tool, World
+from ...engine.arena import Action, LeagueOptions, Tool, World
 from ...engine.errors import Suspension
 from ...engine.log.events import Place
 from ...engine.log.reader import StrPath
@@ -57,8 +57,10 @@ def _session_tools(resolved: ResolvedStudy) -> list[Tool]:
 
 
 def opening_tools(name: str, options: Mapping[str, Any]) -> list[Tool]:
-    labels = tuple(f"player-{seat}" for seat in range(options.get("seats", 1)))
-    return list(resolve_here(arena_named(name, options).start(World(0, labels=labels))).tools())
+    arena = arena_named(name, options)
+    seats = arena.options.seats if isinstance(arena.options, LeagueOptions) else 1
+    labels = tuple(f"player-{seat}" for seat in range(seats))
+    return list(resolve_here(arena.start(World(0, labels=labels))).tools())
 
 
 def _lasting_portal() -> BlockingPortal:

@@ -6,6 +6,7 @@ from typing import Annotated, TypeVar
 import msgspec
 from msgspec import Meta, Struct
 
+from ...engine.plugins import returns
 from ...engine.prompts import Prompts
 from ..models.conversation import Caller, Conversation
 from ..models.wire.base import Text, repaired_arguments
@@ -14,11 +15,6 @@ from .episodes import Episode
 FormT = TypeVar("FormT", bound=Struct)
 NonBlank = Annotated[str, Meta(pattern=r"\S")]
 """In a form: text that is not blank."""
-
-
-def pieces_of(text: Text) -> Text:
-    """A plain string is a `Text` too, but each of its letters would be stored as a piece."""
-    return [piece for piece in ([text] if isinstance(text, str) else text) if piece]
 
 
 class Lesson:
@@ -40,7 +36,7 @@ class Lesson:
         """One call. None, and a fault, if the reply is empty, refused or cut off."""
         if self._caller is None:
             raise TypeError("a method that calls the model must leave `needs_model` true")
-        reply = await Conversation(self._caller, self._system, pieces_of(prompt)).ask()
+        reply = await Conversation(self._caller, self._system, returns.texts(prompt)).ask()
         if reply.finish in ("length", "refusal") or not reply.text.strip():
             self.faults += 1
             return None

@@ -1,6 +1,8 @@
 """Joins a study's agents to their methods, and runs each method's hooks."""
 
 from collections.abc import Sequence
+from functools import partial
+from inspect import isawaitable
 from pathlib import Path
 from typing import Any, cast
 
@@ -9,9 +11,11 @@ import msgspec
 from ...engine.agent import Assignment, MethodSize, Volume
 from ...engine.arena import Tool
 from ...engine.errors import BadInput
-from ...engine.log.events import Learnt
+from ...engine.log.events import Learnt, encode
 from ...engine.log.reader import Store
-from ...engine.plugins import Registry, canonical
+from ...engine.plugins import Registry, canonical, returns
+from ...engine.plugins.blame import ask, blaming, read
+from ...engine.prompts import Prompts
 from ...engine.study.amend import refuse_more_rounds
 from ...engine.study.convert import convert
 from ...engine.study.settings import Study, is_paid
@@ -19,8 +23,8 @@ from ..models.conversation import Caller
 from ..models.wire.base import Text
 from ..playing.recap import Move
 from .base import Method, MethodOptions, Situation
-from .episodes import episodes_of
-from .lesson import Lesson, pieces_of
+from .episodes import Episode, episodes_of
+from .lesson import Lesson
 from .naive import Naive
 
 AnyMethod = Method[Any, Any]
@@ -40,9 +44,11 @@ class Methods:
                 )
             self._kinds[label] = kind = cast(type[AnyMethod], found)
             where = "agents", label, "method_options"
+            table = read(kind, "options_type", partial(returns.subclass, MethodOptions))
             self._options[label] = convert(
-                agent.method_options, kind.options_type, *where, defaults=study.defaults
+                agent.method_options, table, *where, defaults=study.defaults
             )
+            _typed(self.method(label, Prompts()), None)
             # A shadow test's replacements are handed the memory, and never write it.
             swaps = (fork.swaps[label] for fork in study.forks if label in fork.swaps)
             for model in (agent.model, *swaps) if kind.needs_model else ():
@@ -53,9 +59,10 @@ class Methods:
                         *key,
                     )
 
-    def _method(self, assignment: Assignment) -> AnyMethod:
-        method = self._kinds[assignment.name](self._options[assignment.name])
-        method.prompts = assignment.prompts
+    def method(self, label: str, prompts: Prompts) -> AnyMethod:
+        with blaming(self._kinds[label], "__init__"):
+            method = self._kinds[label](self._options[label])
+            method.prompts = prompts
         return method
 
     def check_length(self, run: Path) -> None:
@@ -69,36 +76,61 @@ class Methods:
         return self._kinds[label] is not Naive
 
     def size(self, label: str, volume: Volume) -> MethodSize:
-        return self._kinds[label](self._options[label]).size(volume)
+        method = self.method(label, Prompts())
+        return ask(method, "size", partial(returns.instance, MethodSize), volume)
 
     async def learn(self, assignment: Assignment, caller: Caller | None) -> Learnt:
-        method = self._method(assignment)
+        method = self.method(assignment.name, assignment.prompts)
         caller = caller if method.needs_model else None
         lesson = Lesson(episodes_of(assignment), assignment.rules, caller, assignment.prompts)
-        memory = _typed(method, assignment.memory)
-        for episode in lesson.episodes:
-            if episode.round == len(assignment.past):
-                memory = _returned(await method.review(memory, episode, lesson), "review")
-        memory = _returned(await method.prepare(memory, lesson), "prepare")
-        # Through its type and then plain JSON, so that it is what a resumed run will read back.
-        stored = msgspec.json.encode(_plain(_typed(method, _plain(memory))))
-        return Learnt(assignment.name, msgspec.json.decode(stored), lesson.faults)
+        memory = await learnt(method, assignment.memory, lesson, len(assignment.past))
+        with blaming(method, "review"):
+            faults = returns.whole(lesson.faults, "a whole number as `lesson.faults`")
+        return Learnt(assignment.name, memory, faults)
 
     def method_prompts(self, assignment: Assignment) -> "MethodPrompts | None":
-        learns = self.learns(assignment.name)
-        return MethodPrompts(self._method(assignment), assignment) if learns else None
+        if not self.learns(assignment.name):
+            return None
+        method = self.method(assignment.name, assignment.prompts)
+        is_last = len(assignment.past) + 1 == assignment.rounds
+        return MethodPrompts(method, assignment.memory, episodes_of(assignment), is_last)
+
+
+async def learnt(method: AnyMethod, stored: Any, lesson: Lesson, of_round: int) -> Any:
+    """The memory after a round, as plain JSON."""
+    memory = _typed(method, stored)
+    for episode in lesson.episodes:
+        if episode.round == of_round:
+            memory = await _hook(method, "review", memory, episode, lesson)
+    memory = await _hook(method, "prepare", memory, lesson)
+    with blaming(method, "prepare" if "prepare" in vars(type(method)) else "review"):
+        try:
+            # Through its type and then plain JSON, so that it is what a resumed run will read back.
+            typed = msgspec.json.decode(encode(_plain(memory)), type=method.memory_type)
+            return msgspec.json.decode(encode(_plain(typed)))
+        except returns.NOT_JSON as error:
+            returns.refuse(f"a memory of its `memory_type` ({error})", memory)
+
+
+async def _hook(method: AnyMethod, name: str, *arguments: Any) -> Any:
+    with blaming(method, name):
+        if not isawaitable(pending := getattr(method, name)(*arguments)):
+            returns.refuse("its memory from an `async def`", pending)
+        if (memory := await pending) is None:
+            returns.refuse("the memory", memory)
+        return memory
 
 
 class MethodPrompts:
     """What a method says to one player in one episode."""
 
-    def __init__(self, method: AnyMethod, assignment: Assignment) -> None:
+    def __init__(
+        self, method: AnyMethod, stored: Any, episodes: Sequence[Episode], is_last_round: bool
+    ) -> None:
         self._method = method
-        self._memory = _typed(method, assignment.memory)
-        self._episodes = episodes_of(assignment)
-        self._is_last = (
-            len(assignment.past) + 1 == assignment.rounds if method.needs_length else None
-        )
+        self._memory = _typed(method, stored)
+        self._episodes = episodes
+        self._is_last = is_last_round if method.needs_length else None
         self._brief: Text | None = None
 
     def advice(self, moves: Sequence[Move], view: str, tools: Sequence[Tool]) -> tuple[Text, Text]:
@@ -107,8 +139,8 @@ class MethodPrompts:
         if self._brief is None:
             # A player that takes over in mid-episode gets the brief of the episode's start.
             start = Situation(self._episodes, (), now.opening, tools, self._is_last)
-            self._brief = pieces_of(self._method.brief(self._memory, start))
-        return self._brief, pieces_of(self._method.remind(self._memory, now))
+            self._brief = ask(self._method, "brief", returns.texts, self._memory, start)
+        return self._brief, ask(self._method, "remind", returns.texts, self._memory, now)
 
 
 def _plain(memory: Any) -> Any:
@@ -118,12 +150,11 @@ def _plain(memory: Any) -> Any:
 
 def _typed(method: AnyMethod, plain: Any) -> Any:
     """A copy that the method may change."""
-    if plain is None:
-        return method.memory_type()
-    return msgspec.json.decode(msgspec.json.encode(plain), type=method.memory_type)
 
+    def made(kind: Any) -> Any:
+        try:
+            return kind() if plain is None else msgspec.json.decode(encode(plain), type=kind)
+        except returns.NOT_JSON as error:
+            returns.refuse(f"a type that needs no arguments and reads its JSON ({error})", kind)
 
-def _returned(memory: Any, hook: str) -> Any:
-    if memory is None:
-        raise TypeError(f"a method's `{hook}` must return the memory, and returned None")
-    return memory
+    return read(method, "memory_type", made)

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from ...engine.errors import Suspension
 from ...engine.log.events import MODELS, Failed, Replied
 from ...engine.log.journal import Request, Stream
+from ...engine.plugins.watchdog import held_s
 from ...engine.spending.cap import Traffic
 from .billing import Billing, may_be_billed
 from .config.keys import Scrubber
@@ -195,7 +196,7 @@ class Client:
     async def _exchange(self, call: Call, held: float) -> tuple[Replied, Reply]:
         route, throttle, status = self._route, self._throttle, 0
         alone_until = throttle.sent_in_all + 1 if throttle.is_idle else None
-        sent_at = throttle.sending()
+        sent_at, held_before_s = throttle.sending(), held_s()
         call.sent_at = call.sent_at or sent_at
         try:
             status, headers, body = await self._post(call)
@@ -211,7 +212,8 @@ class Client:
         usd = self._billing.cost(reply)
         fault = self._fault_in(call, reply, len(body))
         throttle.answered(sent_at)
-        self._traffic.slowest_reply_s = max(self._traffic.slowest_reply_s, monotonic() - sent_at)
+        took_s = max(monotonic() - sent_at - (held_s() - held_before_s), 0.0)
+        self._traffic.slowest_reply_s = max(self._traffic.slowest_reply_s, took_s)
         if not (fault and fault.cause == "retry"):
             self._retries.answered()
         self._traffic.retrying.pop(self._id, None)
@@ -239,7 +241,7 @@ class Client:
             usd=usd,
             held_usd=held or 0,
             fields=call.fields,
-            seconds=monotonic() - sent_at if call.stream.timed else 0,
+            seconds=took_s if call.stream.timed else 0,
             body=Raw(body),
         )
         return event, reply

@@ -76,6 +76,17 @@ def channel(as_json: bool, **question: Any) -> None:
 
 
 @click.command()
+@click.argument("run")
+@click.option("--out", metavar="FOLDER", required=True, help="A new or empty folder.")
+@json_option
+def unpack(run: str, out: str, as_json: bool) -> None:
+    """Write out the plug-ins and data that a run holds, with a copy of the run that uses them."""
+    from ...replay import unpack
+
+    show(unpack(run, out), as_json)
+
+
+@click.command()
 def schema() -> None:
     """Print a JSON Schema of the study file, for an editor to complete and check keys."""
     from ...engine.schema import schema

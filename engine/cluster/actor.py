@@ -14,6 +14,7 @@ from ..log.journal import Journal
 from ..log.ownership import creating
 from ..log.reader import Store
 from ..log.writer import Log
+from ..plugins.watchdog import watched
 from ..runtime.context import RunContext
 from ..runtime.scheduler import Scheduler
 from ..runtime.session import process_limits_raised
@@ -22,6 +23,13 @@ from ..spending.cap import Traffic
 from ..tasks import shielded
 from .job import Job
 from .messages import DriverLink, Failure, Report
+
+_LONGEST_CALL_S = 600
+
+
+def _has_hung(seconds: float) -> bool:
+    """Nobody reads a worker's warnings, so a plug-in is named by stopping it."""
+    return seconds >= _LONGEST_CALL_S
 
 
 class _MirroredLog(Log):
@@ -98,7 +106,7 @@ class TrialWorker:
         limits = resolved.study.limits
         traffic = Traffic(limits, Bill())
         resolved.population.call_through(partial(driver.ask, "call"), traffic)
-        with Store(self._mirror) as store, process_limits_raised(0):
+        with Store(self._mirror) as store, process_limits_raised(0), watched(_has_hung):
             async with _MirroredLog.open(self._mirror) as log:
                 assert isinstance(log, _MirroredLog)
                 log.driver, log.trials = driver, trials

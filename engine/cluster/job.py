@@ -8,6 +8,7 @@ from msgspec import Struct
 from msgspec.structs import astuple
 
 from ..errors import BadInput
+from ..runtime.stored_files import copies, write_out
 from ..study.resolved import ResolvedStudy
 from ..study.settings import Study
 from ..workspace_options import WorkspaceOptions
@@ -16,38 +17,34 @@ from ..workspace_options import WorkspaceOptions
 class Job(NamedTuple):
     study: Study
     folder: Path
-    plugins: dict[str, bytes] | None
+    files: dict[str, bytes] | None
     """None where the study reads other files too, so that each node must have its folder."""
     code: dict[str, str]
 
     @classmethod
     def of(cls, resolved: ResolvedStudy) -> "Job":
         registry = resolved.registry
-        plugins = {name: path.read_bytes() for name, path in registry.sources.items()}
-        reads_files = (
-            any(arena.uses_files for arena in resolved.arenas.values())
+        found = copies(resolved, registry.files.by_name.values())
+        files = {file.name: content for file, content, _ in found if content is not None}
+        reads_others = (
+            len(files) < len(registry.files.by_name)
+            or any(arena.uses_files for arena in resolved.arenas.values())
             or any(options.data or options.python for options in _workspaces(resolved))
-            or any(Path(name).is_absolute() for name in plugins)
         )
         folder = registry.folder.resolve()
-        return cls(resolved.study, folder, None if reads_files else plugins, registry.fingerprint())
+        return cls(resolved.study, folder, None if reads_others else files, registry.fingerprint())
 
     def unpack(self, scratch: Path) -> ResolvedStudy:
-        folder = self.folder
-        if self.plugins is not None:
-            # As deep as the original, so that a name with ../ stays inside the scratch folder.
-            folder = scratch.joinpath("files", *folder.parts[1:])
-            folder.mkdir(parents=True)
-            for name, source in self.plugins.items():
-                (folder / name).parent.mkdir(parents=True, exist_ok=True)
-                (folder / name).write_bytes(source)
+        files = self.files
+        folder = self.folder if files is None else write_out(scratch / "files", ".", files)
         resolved = ResolvedStudy(self.study, folder)
         if differing := resolved.registry.changed_since(self.code):
             raise BadInput(
                 f"{' and '.join(differing)} differs from the driver's. Give all nodes the same."
             )
         for arena in resolved.arenas.values():
-            arena.check_ready(folder)
+            with resolved.registry.files.in_use():
+                arena.check_ready(folder)
         return resolved
 
 

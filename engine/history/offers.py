@@ -2,12 +2,26 @@
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from functools import cached_property
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from copy import copy
+from functools import cached_property, partial
 from operator import attrgetter
+from typing import cast
 
-from ..channel import Channel, Document, Past, Round, is_for_everyone
+from ..channel import (
+    Channel,
+    Document,
+    Past,
+    Round,
+    SharedDocument,
+    Summarised,
+    function_of,
+    is_for_everyone,
+)
 from ..log.events import Offered
+from ..plugins import returns
+from ..plugins.blame import blaming
+from ..prompts import Prompts
 
 
 class Offers:
@@ -33,7 +47,9 @@ class Offers:
         return _arranged([*shown[0], *extra]) if extra else shown
 
     def _ask(self, reader: str | None) -> tuple[list[Document], Offered]:
-        return _arranged(self._channel(Past(self._rounds, self._labels, reader, self._summary)))
+        with blaming(function := function_of(self._channel)):
+            given = function(Past(self._rounds, self._labels, reader, self._summary))
+            return _arranged(_checked(function, given))
 
     @cached_property
     def _for_everyone(self) -> tuple[list[Document], Offered]:
@@ -48,14 +64,51 @@ class Offers:
         return by_label
 
 
-def _arranged(documents: Iterable[Document] | None) -> tuple[list[Document], Offered]:
+def excerpt_of(channel: Summarised, latest: Round) -> str:
+    with blaming(channel.excerpt):
+        return returns.text(channel.excerpt(latest))
+
+
+def request_of(channel: Summarised, latest: Round, prompts: Prompts) -> list[str]:
+    with blaming(channel.request):
+        return returns.texts(channel.request(latest, prompts))
+
+
+def _checked(channel: Channel, given: Iterable[Document] | None) -> Iterator[Document]:
+    """A channel's own documents are copied, as it may go on to change them for the next reader."""
+    if not isinstance(cast(object, given or ()), Iterable):
+        returns.refuse("a list of Documents, or yield them", given)
     by_id: dict[str, Document] = {}
-    for document in documents or ():
-        if type(document) is not Document:
-            raise TypeError(f"a channel must give Documents, and gave {document!r:.80}")
-        if by_id.setdefault(document.id, document) is not document:
-            raise ValueError(f"a channel gave two documents with the id {document.id!r}")
-    ordered = sorted(by_id.values(), key=attrgetter("round", "label", "id"))
+    for document in given or ():
+        if type(document) is not SharedDocument and type(document) is not Document:
+            returns.refuse("Documents", document)
+        if (first := by_id.get(document.id)) is None:
+            by_id[document.id] = document
+            yield document if type(document) is SharedDocument else _copy(channel, document)
+        elif first is not document:
+            returns.refuse("each Document an id of its own", [first.id, document.id])
+
+
+def _copy(channel: Channel, document: Document) -> Document:
+    name, kind, label = (
+        returns.text(field, "text as a Document's id, kind and label")
+        for field in (document.id, document.kind, document.label)
+    )
+    number, size = (
+        returns.whole(field, "whole numbers as a Document's round and size", least=-(2**62))
+        for field in (document.round, document.size)
+    )
+    text = partial(_text, channel, copy(document))
+    return Document(name, text, round=number, kind=kind, label=label, size=size)
+
+
+def _text(channel: Channel, document: Document) -> str:
+    with blaming(channel):
+        return returns.text(document.text, "text in a Document")
+
+
+def _arranged(documents: Iterable[Document]) -> tuple[list[Document], Offered]:
+    ordered = sorted(documents, key=attrgetter("round", "label", "id"))
     start = bisect_left(ordered, ordered[-1].round, key=attrgetter("round")) if ordered else 0
     newest = [document.id for document in ordered[start:]]
     return ordered, Offered(len(ordered), sum(map(attrgetter("size"), ordered)), newest)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from typing import Any, TypeVar
 
-from ..channel import Document, Record, Round
+from ..channel import Document, Record, Round, shared
 from ..log.events import Finished, Place
 from ..ranks import average_ranks
 from ..seeds import derive
@@ -88,6 +88,7 @@ def publish(
         )
         for place, end in episodes.items()
     }
+    traces = {place: shared(trace) for place, trace in traces.items()}
     records = [
         Record(
             number,
@@ -115,8 +116,8 @@ def publish(
         ]
     text = "\n".join([f"Leaderboard of round {number}", *lines])
     leaderboard = Document(f"r{number}/leaderboard", text, round=number, kind="leaderboard")
-    return Round(number, tuple(records), leaderboard, tuple(traces.values()))
+    return Round(number, tuple(records), shared(leaderboard), tuple(traces.values()))
 
 
 def summary_document(text: str, of_round: int) -> Document:
-    return Document(f"r{of_round}/summary", text, round=of_round, kind="summary")
+    return shared(Document(f"r{of_round}/summary", text, round=of_round, kind="summary"))

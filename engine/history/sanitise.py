@@ -40,6 +40,14 @@ _RULES = [
 _TERMINAL = re.compile(rf"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*\x07?|{_CONTROL}")
 
 
+def holds_a_key(text: str) -> bool:
+    """Of the rules, only those that seldom match a program or ordinary data."""
+    return any(
+        name in ("private-key", "key") and any(hint in text for hint in hints) and rule.search(text)
+        for name, hints, rule in _RULES
+    )
+
+
 class Sanitiser:
     """Replaces secrets with typed marks, and counts them without keeping their values."""
 

@@ -96,7 +96,8 @@ def _indented(text: str) -> str:
 
 def _cleaned(value: Any, clean: Callable[[str], str]) -> Any:
     if isinstance(value, dict):
-        return {clean(k): _cleaned(v, clean) for k, v in cast(dict[str, Any], value).items()}
-    if isinstance(value, list):
+        pairs = cast(dict[Any, Any], value).items()
+        return {clean(k) if isinstance(k, str) else k: _cleaned(v, clean) for k, v in pairs}
+    if isinstance(value, list | tuple):
         return [_cleaned(item, clean) for item in cast(list[Any], value)]
     return clean(value) if isinstance(value, str) else value

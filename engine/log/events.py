@@ -109,6 +109,7 @@ class Opened(Event, frozen=True, tag="opened"):
     """Where the study's relative paths start, relative to the run's own folder."""
     version: str
     code: dict[str, str]
+    """Digests of kibitz, and of plug-ins' packages and files. A file's names its part, if any."""
     arenas: dict[str, int]
     amendments: list[str] = []
     commit: str = FORMAT_1_COMMIT
@@ -392,6 +393,13 @@ class Totalled(Event, frozen=True, tag="totalled"):
     """The id of the last event that it covers."""
     account: Raw
     """As in `engine/spending/bill.py`."""
+
+
+class Loaded(Event, frozen=True, tag="loaded"):
+    """A plug-in first used a file in play, so that `Opened.code` may lack it."""
+
+    name: str
+    digest: str
 
 
 class Launched(Event, frozen=True, tag="launched"):

@@ -224,6 +224,10 @@ class Store:
             return BadInput(f"cannot read {self.path}: {error}. Check its disk and permissions.")
         return BadInput(f"{self.path} is damaged ({error}). Restore it from a copy.")
 
+    def copy_to(self, path: Path) -> None:
+        with closing(sqlite3.connect(path)) as copy:
+            self._db.backup(copy)
+
     def snapshot(self) -> Self:
         """From now on, see the run as it stands, whatever a writer adds."""
         self.query("BEGIN")

@@ -13,7 +13,7 @@ from ..agent import ConversationSize, MethodSize, Volume
 from ..arena import Action, Arena, Game, Outcome, Tool, World
 from ..channel import Document, Round, Summarised
 from ..errors import BadInput, Suspension
-from ..history.offers import Offers
+from ..history.offers import Offers, request_of
 from ..history.records import publish
 from ..history.traces import RECORD_BYTES, published, trace
 from ..log.events import Acted, Finished, Observed, Place, Seat, Shared, Started, encode
@@ -169,7 +169,7 @@ class Workload:
                     f"{name} has no script `random` to take sizes from. Add one.", "arenas"
                 )
             arenas[name].check_ready(self._resolved.registry.folder)
-            league = League.of(len(self._study.agents), options)
+            league = League.of(len(self._study.agents), self._study.engine_options(name))
             wanted[name] = options, league.table_sizes[0] if league else 1
         try:
             games = block_on_reading(
@@ -193,7 +193,7 @@ class Workload:
             rounds = min(later, _LONGEST_PAST_ROUNDS) if high else 1
             past = sample.past(trial, study.rollouts, rounds, moves)
             if writer and isinstance(channel, Summarised):
-                prompt_chars = sum(map(len, channel.request(past[-1], self._resolved.prompts)))
+                prompt_chars = sum(map(len, request_of(channel, past[-1], self._resolved.prompts)))
                 yield writer, ConversationSize(1, prompt_chars, writes_at_length=True), later
             summary = Document("summary", "." * _SUMMARY_CHARS, round=rounds, kind="summary")
             labels = [member.label for member in trial.members]

@@ -5,11 +5,12 @@ import signal
 import threading
 from collections.abc import Awaitable, Callable, Generator
 from contextlib import contextmanager
+from contextvars import Context
 from typing import TypeVar
 
 import anyio
-from anyio.from_thread import start_blocking_portal
 
+from ..plugins.watchdog import watched
 from ..tasks import first_of
 
 T = TypeVar("T")
@@ -43,18 +44,36 @@ def block_on(work: Callable[[Interrupt], Awaitable[T]], *, is_paid: bool = False
 
 
 def _run(work: Callable[[Interrupt], Awaitable[T]], interrupt: Interrupt) -> T:
-    if not _has_a_loop():
-        return anyio.run(work, interrupt)
-    with start_blocking_portal(name="kibitz") as portal:
-        return portal.call(work, interrupt)
+    async def watching() -> T:
+        with watched(lambda _: interrupt.is_set()):
+            return await work(interrupt)
+
+    if (outer := asyncio._get_running_loop()) is None:
+        return anyio.run(watching)
+    with _set_aside(outer):
+        return Context().run(anyio.run, watching)
 
 
-def _has_a_loop() -> bool:
-    """A notebook's thread does."""
+@contextmanager
+def _set_aside(loop: asyncio.AbstractEventLoop) -> Generator[None]:
+    """A notebook's loop waits for us either way, and only its thread can be reached by a signal.
+
+    These are the calls that asyncio offers to other implementations of its loops and tasks.
+    """
+    is_main = threading.current_thread() is threading.main_thread()
+    wakeup = signal.set_wakeup_fd(-1) if is_main else -1  # Unread, it would fill with ticks.
+    if task := asyncio.current_task():
+        asyncio._leave_task(loop, task)
+    asyncio._set_running_loop(None)
     try:
-        return bool(asyncio.get_running_loop())
-    except RuntimeError:
-        return False
+        yield
+    finally:
+        asyncio.set_event_loop(loop)
+        asyncio._set_running_loop(loop)
+        if task:
+            asyncio._enter_task(loop, task)
+        if is_main:
+            signal.set_wakeup_fd(wakeup)
 
 
 @contextmanager

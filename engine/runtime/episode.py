@@ -3,15 +3,16 @@
 import math
 from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple, Protocol, TypeVar
-
-import msgspec
 
 from ..agent import Miss, Player
 from ..arena import Action, Arena, Game, Need, Outcome, Step, World
 from ..history.traces import published, trace
-from ..log.events import Acted, Event, Finished, Missed, Observed, Seat, Started, encode
+from ..log.events import Acted, Event, Finished, Missed, Observed, Seat, Started
 from ..log.journal import Stream
+from ..plugins import returns
+from ..plugins.blame import ask, read
 from ..prompts import Prompts
 from ..ranks import average_ranks
 from ..study.league import match_points
@@ -34,9 +35,23 @@ async def steps(
 ) -> AsyncIterator[tuple[Move, Step]]:
     """Put moves to a game, one after another, until `choose` has none."""
     while (move := await choose(game)) is not None:
-        step = await resolve(game.miss() if isinstance(move, Miss) else game.apply(move))
+        step = await resolve(applied(game, move))
         yield move, step
         game = step.game
+
+
+def started(arena: Arena[Any], world: World) -> Game | Need[Game]:
+    return ask(arena, "start", returns.game_or_need, world)
+
+
+def applied(game: Game, move: Move) -> Step | Need[Step]:
+    if isinstance(move, Miss):
+        return ask(game, "miss", returns.step_or_need)
+    return ask(game, "apply", returns.step_or_need, move)
+
+
+def finished(game: Game) -> Game | Need[Game]:
+    return ask(game, "finish", returns.game_or_need)
 
 
 def recorded_steps(
@@ -71,6 +86,7 @@ async def play(
     entrants: Sequence[Seated],
     handovers: Mapping[int, Handover],
     resolve: Resolve,
+    judges: int,
 ) -> Finished:
     events: list[Event] = []
 
@@ -78,15 +94,10 @@ async def play(
         stream.record(event)
         events.append(event)
 
-    game = await resolve(arena.start(world))
-    drawn = game.drawing()
-    record(Started(world.seed, world.labels, world.table, game.scene(), drawn))
-
-    def redrawn(game: Game) -> dict[str, Any]:
-        nonlocal drawn
-        before, drawn = drawn, game.drawing()
-        return drawn and {key: value for key, value in drawn.items() if value != before.get(key)}
-
+    game = await resolve(started(arena, world))
+    drawing, a_seat, seat = returns.Drawing(), partial(returns.seat, len(entrants)), 0
+    scene = ask(game, "scene", returns.text)
+    record(Started(world.seed, world.labels, world.table, scene, drawing.changes(game)))
     moves, fallbacks = [0] * len(entrants), [0] * len(entrants)
     faults, repairs = ([Counter[str]() for _ in entrants] for _ in range(2))
     clock_s, move_clock_s = (
@@ -95,27 +106,26 @@ async def play(
     stream.timed = min(clock_s, move_clock_s) < math.inf
 
     async def choose(game: Game) -> Move | None:
-        nonlocal entrants
+        nonlocal entrants, seat
         number, began_s = sum(moves) + 1, stream.seconds
-        if game.ending or began_s >= clock_s or number > arena.max_moves:
+        if read(game, "ending", returns.ending) or began_s >= clock_s or number > arena.max_moves:
             return None
         if number in handovers:
             entrants = handovers[number](events)
-        entrant = entrants[game.turn]
-        opens_trace = number == 1 and len(entrants) == 1
-        view = game.view(game.turn) if opens_trace or not entrant.scripted else ""
-        if view:
-            record(Observed(view, game.turn))
+        entrant = entrants[seat := read(game, "turn", a_seat)]
+        is_shown = not entrant.scripted or (number == 1 and len(entrants) == 1)
+        if view := ask(game, "view", returns.text, seat) if is_shown else "":
+            record(Observed(view, seat))
         move = await entrant.player.move(game, view)
         return _TOO_SLOW if stream.seconds - began_s > move_clock_s else move
 
     async for move, step in steps(game, choose, resolve):
-        seat, game = game.turn, step.game
+        game, redrawn = step.game, drawing.changes(step.game)
         if isinstance(move, Miss):
-            record(Missed(move.cause, step.result, seat, step.fallback, redrawn(game)))
+            record(Missed(move.cause, step.result, seat, step.fallback, redrawn))
             faults[seat][move.cause] += 1
         else:
-            record(Acted(move, step.result, step.refused, seat, step.fallback, redrawn(game)))
+            record(Acted(move, step.result, step.refused, seat, step.fallback, redrawn))
             repairs[seat].update(move.repairs)
             if step.refused:
                 faults[seat]["illegal"] += 1
@@ -125,11 +135,12 @@ async def play(
         late = entrants[seat].prompts.text("play_too_late") if move is _TOO_SLOW else ""
         entrants[seat].player.tell(late + step.result, played)
 
-    ending = game.ending or ("timeout" if stream.seconds >= clock_s else "move_cap")
-    game = await resolve(game.finish())
-    if sections := game.record():
+    cut_short = "timeout" if stream.seconds >= clock_s else "move_cap"
+    ending = read(game, "ending", returns.ending) or cut_short
+    game = await resolve(finished(game))
+    sections, outcomes = ask(game, "record", returns.sections), scored(game, len(entrants), judges)
+    if sections:
         record(published(sections))
-    outcomes = scored(game.outcomes())
     for entrant, outcome in zip(entrants, outcomes, strict=True):
         await entrant.player.end(outcome)
     seats = tuple(
@@ -150,9 +161,9 @@ async def play(
     return Finished(ending, seats, len(text), redactions)
 
 
-def scored(outcomes: Sequence[Outcome]) -> list[Outcome]:
+def scored(game: Game, seats: int, judges: int) -> list[Outcome]:
     """Alone, a seat keeps its score. At a table it gets match points for its rank."""
-    outcomes = list(map(_as_stored, outcomes))
+    outcomes = ask(game, "outcomes", partial(returns.outcomes, seats, judges))
     if len(outcomes) == 1:
         return outcomes
     return [
@@ -163,13 +174,3 @@ def scored(outcomes: Sequence[Outcome]) -> list[Outcome]:
         )
         for own, rank in zip(outcomes, average_ranks([o.merit for o in outcomes]), strict=True)
     ]
-
-
-def _as_stored(outcome: Outcome) -> Outcome:
-    """The same figures whether an episode was just played or read back from the log."""
-    standing = None if outcome.standing is None else float(outcome.standing)
-    details = {name: float(value) for name, value in outcome.details.items()}
-    if not all(map(math.isfinite, (outcome.score, standing or 0, *details.values()))):
-        raise ValueError(f"the arena gave a figure that is not finite: {outcome}")
-    facts = outcome.facts and msgspec.json.decode(encode(outcome.facts))
-    return Outcome(float(outcome.score), standing, details, facts)

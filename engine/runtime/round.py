@@ -1,34 +1,48 @@
 """One round of one trial, from its frozen past to its seal: learn, read, play, seal."""
 
+import sqlite3
 from collections import Counter
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from functools import partial
 from hashlib import sha256
+from traceback import walk_tb
 from typing import Any, NamedTuple, TypeVar
+
+from msgspec import DecodeError
 
 from ..agent import Assignment, Experience
 from ..arena import Reader, World
 from ..channel import Document, Summarised
-from ..errors import Suspension
-from ..history.offers import Offers
+from ..errors import RESUMES, BadInput, Divergence, OwnFault, PluginError, Suspension
+from ..history.offers import Offers, excerpt_of, request_of
 from ..history.records import OnDemand, summary_document
 from ..history.rounds import Ends, SealedRounds
 from ..history.sanitise import Sanitiser
 from ..log.events import Event, Finished, Learnt, Noted, Offered, Place, Sealed, Shared, Started
 from ..log.journal import Stream
+from ..plugins.blame import blaming, module_of
 from ..seeds import derive
 from ..study.forks import agent_at, channel_at
 from ..study.league import League, Played, drawn
-from ..study.names import base_of
 from ..study.settings import EXCERPT, Agent, is_script
-from ..study.trials import Arm, Member, Trial, game_stream, league_of, solo_stream
+from ..study.trials import Arm, Member, Trial, game_stream, league_of, solo_stream, world_seeds
 from ..tasks import run_all
 from .context import RunContext
 from .episode import Seated, play
+from .stored_files import keep_file
 
 EventT = TypeVar("EventT", bound=Event)
 Seating = Sequence[tuple[Member, int]]
 """Each seat's player, and which of that player's episodes of the round this is."""
+
+_OWN_FAULT = "It is a fault in kibitz, so please report it. The run keeps its replies."
+
+
+def _is_of_the_log(error: Exception) -> bool:
+    """A damaged run or a failing disk, which the run's reader and writer describe."""
+    *_, (frame, _) = walk_tb(error.__traceback__)
+    is_reading = module_of(frame).startswith(("kibitz.engine.log.", "kibitz.engine.history.rounds"))
+    return isinstance(error, sqlite3.Error) or (isinstance(error, DecodeError) and is_reading)
 
 
 class FromLastRound(NamedTuple):
@@ -84,16 +98,26 @@ class RoundPlayer:
     ) -> EventT | None:
         """None for work that was given up."""
         journal, place = self._context.journal, self.place(name)
+
+        async def watched(stream: Stream) -> EventT:
+            on_new = partial(keep_file, self._context.resolved, stream) if journal.log else None
+            with self._context.resolved.registry.files.in_use(on_new), blaming():
+                return await work(stream)
+
         try:
-            event, self._links[name] = await journal.complete(place, closing, work)
+            event, self._links[name] = await journal.complete(place, closing, watched)
         except Suspension:
             raise
         except Exception as error:
             where = f"in trial {place.trial}, round {place.round}, {place.stream}"
             if journal.log:
                 self._context.traffic.stop(f"stopped by an error {where}")
-            error.add_note(where)
-            raise
+            if isinstance(error, PluginError):
+                raise PluginError(f"{error}\nThis was {where}. {RESUMES}") from error.__cause__
+            if isinstance(error, BadInput | Divergence) or _is_of_the_log(error):
+                raise
+            # Wrapped, or whoever has the run open would take a decoding error for damage.
+            raise OwnFault(f"{error!r}\nThis was {where}. {_OWN_FAULT}") from error
         return event
 
     async def in_turn(
@@ -178,10 +202,10 @@ class RoundPlayer:
         model, latest = self._study.summary.model, self._public[-1]
         assert model
         if model == EXCERPT:
-            text = channel.excerpt(latest)
+            text = excerpt_of(channel, latest)
         else:
             prompts = self._context.resolved.prompts
-            request = channel.request(latest, prompts)
+            request = request_of(channel, latest, prompts)
             text = await self._population.models.summarise(stream, model, prompts, request)
         clean = Sanitiser()
         return Shared(clean(text), dict(clean.counts))
@@ -296,7 +320,8 @@ class RoundPlayer:
             world = self.world(table, [member for member, _ in seating])
             handovers = {step: partial(players, step) for step in steps}
             resolve = partial(self._context.services.resolve, stream)
-            return await play(stream, self._arena, world, players(0, ()), handovers, resolve)
+            entrants, judges = players(0, ()), len(self._study.panel_of(self._trial.arena))
+            return await play(stream, self._arena, world, entrants, handovers, resolve, judges)
 
         end = await self.in_turn([member for member, _ in seating], name, Finished, work)
         self._context.episodes_done += 1
@@ -312,18 +337,13 @@ class RoundPlayer:
         return self.world(start.table, [members[label] for label in start.labels])
 
     def world(self, table: int = 0, members: Sequence[Member] = ()) -> World:
-        place = (self._study.seed, base_of(self._trial.arena), self._trial.repeat)
-        instance = 1 if self._arena.options.worlds == "fixed" else self._number
-        seed, rule_seed = derive("world", *place, instance), derive("rules", *place)
+        seed, rule_seed = world_seeds(self._study, self._trial, self._number)
         is_alone = self._public and len(members) == 1
         earlier = OnDemand(partial(self._facts, members[0])) if is_alone else ()
 
         def offered() -> list[Document]:
-            return (
-                self._open(self._offers, members[0])[0]
-                if self._offers and len(members) == 1
-                else []
-            )
+            offers = self._offers if len(members) == 1 else None
+            return [*self._open(offers, members[0])[0]] if offers else []
 
         labels = tuple(member.label for member in members)
         return World(

@@ -31,6 +31,7 @@ from ..tasks import background, shielded
 from ..version import own_commit, own_version, written_by
 from .blocking import Interrupt, block_on, cancelled_by
 from .scheduler import Scheduler
+from .stored_files import keep_files, logged_code
 from .verify import re_execute
 
 GRACE_S = 3.0
@@ -119,6 +120,9 @@ async def _session(
         if path.exists():
             resolved, changes = await cancelled_by(interrupt, check_resume(resolved, path))
         resolved.check_ready(plays_here=not on_ray)
+        if resolved.risks_paid_work:
+            check_quickly = resolved.registry.load("service", "quick-check")
+            await cancelled_by(interrupt, check_quickly(resolved))
         resolved = await cancelled_by(interrupt, with_servers(resolved, path))
     if not path.exists():
         with creating(path):
@@ -139,6 +143,7 @@ async def _session(
                     resolved.population.seated(traffic, source.guests, path)
                 )
             install_views(path, resolved.study)
+            keep_files(resolved, log.keep)
             log.note(STUDY, opening(resolved, path, changes))
             log.fold_in_next()  # So that any copy of the run shows that it was open.
             scheduler = _scheduler(on_ray)(resolved, Journal(store, log), traffic)
@@ -173,26 +178,28 @@ async def check_resume(resolved: ResolvedStudy, path: Path) -> tuple[ResolvedStu
         filled = with_stored_facts(resolved, before.study)
         guests = guests_who_moved(store, before.study)
         changes = amendments(before.study, filled.study, store.has_answered, failures, guests)
-        edited = resolved.registry.changed_since(before.code)
+        edited = resolved.registry.changed_since(logged_code(store))
         if edited or before.commit != own_commit():
             # Changed code may go on with a run only if it would have written the same log.
             logger.info("code has changed; replaying the run before it resumes", code=edited)
             checked = await re_execute(filled, store, resolved.trials, grown=True)
             if checked.divergence:
-                raise _edited(checked.divergence, " and ".join(edited) or "kibitz")
+                raise _edited(checked.divergence, edited or ["kibitz"])
     return resolved, changes + [f"code: {name}" for name in edited]
 
 
-def _edited(divergence: Divergence, what: str = "the code or the log") -> BadInput:
+def _edited(divergence: Divergence, names: Sequence[str] = ()) -> BadInput:
+    what = " and ".join(names[:5]) or "the code or the log"
+    copy = " `kibitz unpack` writes out its plug-ins as they were." * bool({*names} - {"kibitz"})
     return BadInput(
         f"{what} has changed in a way that changes this run's results. Put it back to resume, "
-        f"or start another run with --out.\nFirst difference: {divergence}"
+        f"or start another run with --out.{copy}\nFirst difference: {divergence}"
     )
 
 
 def opening(resolved: ResolvedStudy, path: Path, changes: list[str]) -> Opened:
     # A published run should not name the study's folder unless files are found through it.
-    needed = resolved.registry.sources or any(
+    needed = resolved.registry.files.by_name or any(
         arena.uses_files for arena in resolved.arenas.values()
     )
     folder = resolved.registry.folder if needed else path.resolve().parent

@@ -8,7 +8,7 @@ import msgspec
 from ..arena import Need
 from ..log.events import encode
 from ..log.journal import Stream
-from ..plugins import installed
+from ..plugins import installed, returns
 from ..study.resolved import ResolvedStudy
 
 T = TypeVar("T")
@@ -36,7 +36,12 @@ class Services:
         if need.service not in self._open:
             kind = self._resolved.registry.load("service", need.service)
             self._open[need.service] = kind(self._resolved)
-        return need.then(await self._open[need.service].meet(stream, need))
+        try:
+            answer = await self._open[need.service].meet(stream, need)
+        except (*returns.NOT_JSON, LookupError, AttributeError) as error:
+            returns.blame_need(need, self._open[need.service], error)
+            raise
+        return need.then(answer)
 
     async def close(self) -> None:
         for service in self._open.values():

@@ -60,13 +60,10 @@ def amendments(
                 return bool(was and now and now > was) and old.plays
             case ("models", name, setting):
                 return setting in _FREE_MODEL_KEYS or not has_answered(old.model(name).id)
-            case ("limits" | "people", _) | (
-                "options",
-                _,
-                "workspace",
-                "commands_at_once" | "cpus" | "gpus",
-            ):
+            case ("limits" | "people", _):
                 return True
+            case ("options", arena, "workspace", "commands_at_once" | "cpus" | "gpus"):
+                return "workspace" not in new.own_options.get(arena, ())
             case ("agents", label, "harness_options", setting):
                 is_untried = bool(old.agents[label].harness) and label not in has_moved
                 return setting in _FREE_HARNESS_KEYS or is_untried
@@ -140,7 +137,8 @@ def _settings(study: Study) -> Iterator[tuple[Key, Any]]:
                 inner = cast(dict[str, Any], value)
                 yield from (((*key, name, setting), inner[setting]) for setting in inner)
             else:
-                yield (*key, name), (value or "tools") if name == "actions" else value
+                is_a_mode = name == "actions" and key[0] != "options"
+                yield (*key, name), (value or "tools") if is_a_mode else value
 
 
 def _as_written(key: Key, old: Study, study: Study) -> Key:

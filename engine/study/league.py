@@ -40,7 +40,7 @@ class League(NamedTuple):
 
     @classmethod
     def of(cls, players: int, options: Mapping[str, Any]) -> "League | None":
-        """From an arena's stored options. None for an arena of one seat."""
+        """From `Study.engine_options`. None for an arena of one seat."""
         if "league" not in options:
             return None
         seats = options["seats"]

@@ -44,7 +44,7 @@ def stored_study(store: Store, usd: float | None = None) -> ResolvedStudy:
 def with_lineage(resolved: ResolvedStudy, stored: Study) -> ResolvedStudy:
     """A study file knows nothing of forks, so resuming a fork from one takes them from the run."""
     study = resolved.study
-    if all(getattr(study, key) == getattr(stored, key) for key in DERIVED_KEYS[:-1]):
+    if all(getattr(study, key) == getattr(stored, key) for key in DERIVED_KEYS[:-2]):
         return resolved
     study = replace(
         study,
@@ -55,7 +55,7 @@ def with_lineage(resolved: ResolvedStudy, stored: Study) -> ResolvedStudy:
         models=stored.models | study.models,
         summary=study.summary if study.summary.model else stored.summary,
     )
-    return ResolvedStudy(study, resolved.registry.folder)
+    return ResolvedStudy(study, resolved.registry)
 
 
 def with_stored_facts(resolved: ResolvedStudy, stored: Study) -> ResolvedStudy:
@@ -88,7 +88,7 @@ def _with_models(resolved: ResolvedStudy, models: dict[str, Model]) -> ResolvedS
     study = resolved.study
     if all(model == study.model(name) for name, model in models.items()):
         return resolved
-    return ResolvedStudy(replace(study, models=study.models | models), resolved.registry.folder)
+    return ResolvedStudy(replace(study, models=study.models | models), resolved.registry)
 
 
 def with_cap(study: Study, usd: float | None) -> Study:

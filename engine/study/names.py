@@ -1,7 +1,7 @@
 """Gives each name in a study one spelling, so that a retyped study is the same study."""
 
 import unicodedata
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
 from typing import Any
 
@@ -14,6 +14,14 @@ from .settings import HUMAN, SCRIPT, Study, Summary
 
 def folded(name: str) -> str:
     return unicodedata.normalize("NFC", name).strip().lower()
+
+
+def distinct(names: Sequence[Any], *key: str) -> tuple[Any, ...]:
+    if not names:
+        raise BadInput("the list is empty. Name at least one.", *key)
+    if len(set(names)) < len(names):
+        raise BadInput("the same name appears twice. Remove one.", *key)
+    return tuple(names)
 
 
 def respelt(study: Study) -> Study:

@@ -1,7 +1,7 @@
 """A study made ready to execute: every name found, every default written out, all of it checked."""
 
 import unicodedata
-from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -9,15 +9,18 @@ import msgspec
 from msgspec.structs import replace
 
 from ..agent import HistoryFactory, Population
-from ..arena import Arena, Options, is_arena
+from ..arena import Arena, is_arena
 from ..channel import Summarised
 from ..errors import BadInput
 from ..plugins import Registry, canonical
+from ..plugins.blame import blaming
+from ..plugins.watchdog import watched
 from ..prompts import Prompts, check_overrides, default_texts
-from .convert import convert
+from .arena_options import made, options_of, own_options
+from .forks import models_of
 from .league import League
-from .names import base_of, expanded, model_name, options_by_arena, respelt
-from .settings import BY_LENGTH, EXCERPT, JUDGES, Agent, Study, Summary, is_script
+from .names import base_of, distinct, expanded, options_by_arena, respelt
+from .settings import EXCERPT, Agent, Study, Summary, is_script
 from .trials import trials_of
 
 MAX_EPISODES = 10_000_000
@@ -26,9 +29,13 @@ MAX_LABEL_CHARS = 64
 
 
 class ResolvedStudy:
-    def __init__(self, study: Study, folder: Path) -> None:
-        """`folder` is where the study's relative paths start."""
-        self.registry = Registry(folder)
+    def __init__(self, study: Study, folder: Path | Registry) -> None:
+        """`folder` is where the study's relative paths start, or what was loaded from there."""
+        self.registry = Registry(folder) if isinstance(folder, Path) else folder
+        with watched(), self.registry.files.in_use():
+            self._resolve(study)
+
+    def _resolve(self, study: Study) -> None:
         study = respelt(study)
         study = replace(study, defaults=dict(study.defaults))
         texts = study.defaults["prompts"] = default_texts() | study.defaults.get("prompts", {})
@@ -39,9 +46,9 @@ class ResolvedStudy:
         """For calls that are no agent's, such as a summary's."""
         study = replace(
             study,
-            arenas=_distinct(expanded(study.arenas), "arenas"),
-            channels=_distinct([canonical(name) for name in study.channels], "channels"),
-            conditions=_distinct(study.conditions, "conditions"),
+            arenas=distinct(expanded(study.arenas), "arenas"),
+            channels=distinct([canonical(name) for name in study.channels], "channels"),
+            conditions=distinct(study.conditions, "conditions"),
             agents=_labelled(study.agents),
         )
         self.prompts_of = {
@@ -50,7 +57,7 @@ class ResolvedStudy:
         }
         kinds = {name: self._arena(name) for name in study.arenas}
         self.arenas = {
-            name: kinds[name](_options(study, name, kinds[name], table))
+            name: made(kinds[name], options_of(study, name, kinds[name], table))
             for name, table in options_by_arena(study.options, study.arenas).items()
         }
         self.channels = {
@@ -64,6 +71,11 @@ class ResolvedStudy:
                 name: msgspec.to_builtins(arena.options)
                 | {"rounds": arena.options.rounds or study.rounds or arena.rounds}
                 for name, arena in self.arenas.items()
+            },
+            own_options={
+                name: own
+                for name, arena in self.arenas.items()
+                if (own := own_options(study, arena.options))
             },
         )
         _check_size(self.study)
@@ -82,6 +94,15 @@ class ResolvedStudy:
             raise BadInput(f"{name} is not a subclass of kibitz.engine.Arena.", "arenas")
         return arena
 
+    @property
+    def risks_paid_work(self) -> bool:
+        """Whether a slip in a user's plug-in could waste money, or a person's time."""
+        study = self.study
+        models = [model for label in study.agents for model in models_of(study, label)]
+        models += (study.summary.model or EXCERPT, *chain(*map(study.panel_of, study.arenas)))
+        models += (model for arena in self.arenas.values() for model in arena.models)
+        return bool(study.plays and self.registry.plugins) and not all(map(is_script, models))
+
     def check_ready(self, *, plays_here: bool = True) -> None:
         """Refuse, before any call, a study that lacks a key, a file or a program.
 
@@ -92,49 +113,23 @@ class ResolvedStudy:
             return
         self.population.check_ready()
         for arena in self.arenas.values():
-            arena.check_study(self.study, self.registry.folder)
-            if plays_here:
-                arena.check_ready(self.registry.folder)
+            with blaming(), self.registry.files.in_use():
+                arena.check_study(self.study, self.registry.folder)
+                if plays_here:
+                    arena.check_ready(self.registry.folder)
 
     def _summary_model(self, study: Study) -> str | None:
         if not any(isinstance(channel, Summarised) for channel in self.channels.values()):
             return None
         if study.summary.model:
             return study.summary.model
-        if _is_scripted(study):
+        if study.is_scripted:
             return EXCERPT
         raise BadInput(
             'a summary needs a model to write it. Add [summary] with model = "NAME", '
             f'or "{EXCERPT}" for a free excerpt.',
             "channels",
         )
-
-
-def _is_scripted(study: Study) -> bool:
-    return all(is_script(agent.model) for agent in study.agents.values())
-
-
-def _options(study: Study, name: str, kind: type[Arena[Any]], table: dict[str, Any]) -> Options:
-    """An arena with the option `judges` always gets a panel."""
-    options = convert(table, kind.options_type, "options", name, defaults=study.defaults)
-    if JUDGES not in options.__struct_fields__:
-        return options
-    if not (panel := getattr(options, JUDGES)) and not _is_scripted(study):
-        raise BadInput(
-            f'name the models that score the work, as judges = ["NAME", ...], or "{BY_LENGTH}" '
-            "for a free judge that only counts characters.",
-            *("options", name, JUDGES),
-        )
-    panel = [model_name(judge, study.models) for judge in panel or [BY_LENGTH]]
-    return replace(options, **{JUDGES: _distinct(panel, "options", name, JUDGES)})
-
-
-def _distinct(names: Sequence[Any], *key: str) -> tuple[Any, ...]:
-    if not names:
-        raise BadInput("the list is empty. Name at least one.", *key)
-    if len(set(names)) < len(names):
-        raise BadInput("the same name appears twice. Remove one.", *key)
-    return tuple(names)
 
 
 def _labelled(agents: dict[str, Agent]) -> dict[str, Agent]:
@@ -146,11 +141,11 @@ def _labelled(agents: dict[str, Agent]) -> dict[str, Agent]:
                 "agents",
                 label[:MAX_LABEL_CHARS],
             )
-    return dict(zip(_distinct(labels, "agents"), agents.values(), strict=True))
+    return dict(zip(distinct(labels, "agents"), agents.values(), strict=True))
 
 
 def _check_seats(study: Study, name: str, arena: Arena[Any]) -> None:
-    if (league := League.of(len(study.agents), study.options[name])) is None:
+    if (league := League.of(len(study.agents), study.engine_options(name))) is None:
         return
     if "solo" in study.conditions:
         raise BadInput(f"{name} needs opponents. Use `self`, a league of copies.", "conditions")

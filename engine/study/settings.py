@@ -15,7 +15,7 @@ JUDGE = "judge/"
 JUDGED = "judged"
 """The arm that holds a second panel's reviews and scores."""
 
-DERIVED_KEYS = ("forks", "shadow", "rejudging", "withdrawn", "defaults")
+DERIVED_KEYS = ("forks", "shadow", "rejudging", "withdrawn", "own_options", "defaults")
 """Set by kibitz's commands, never by a study file."""
 
 Defaults = dict[str, dict[str, Any]]
@@ -178,6 +178,8 @@ class Study(Struct, frozen=True):
     rejudging: Rejudging | None = None
     withdrawn: tuple[str, ...] = ()
     """The agents whose remaining work is given up."""
+    own_options: dict[str, tuple[str, ...]] = {}
+    """By arena: the options that only share a name with one that the engine acts on."""
     defaults: Defaults = {}
 
     @property
@@ -194,13 +196,22 @@ class Study(Struct, frozen=True):
         """Whether any agent may yet be asked to move. If not, the run needs nothing of theirs."""
         return not self.rejudging
 
+    @property
+    def is_scripted(self) -> bool:
+        return all(is_script(agent.model) for agent in self.agents.values())
+
     def model(self, name: str) -> Model:
         """The settings behind a name from `[models]`, or the defaults for `provider/model`."""
         return self.models.get(name) or Model(name)
 
+    def engine_options(self, arena: str) -> dict[str, Any]:
+        """An arena's options, less those that mean something else there. Valid once resolved."""
+        options, own = self.options[arena], self.own_options.get(arena)
+        return {name: options[name] for name in options if name not in own} if own else options
+
     def panel_of(self, arena: str) -> tuple[str, ...]:
         """The names of an arena's judges. Valid once the study is resolved."""
-        return tuple(self.options[arena].get(JUDGES) or ())
+        return tuple(self.engine_options(arena).get(JUDGES) or ())
 
     def final_panel_of(self, arena: str) -> tuple[str, ...]:
         """The judges whose scores are reported."""

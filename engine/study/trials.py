@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from ..seeds import derive
 from .league import League
+from .names import base_of
 from .settings import Condition, Shadow, Study
 
 
@@ -89,7 +90,7 @@ def _arms(shadow: Shadow) -> tuple[Arm, ...]:
 
 
 def league_of(study: Study, trial: Trial) -> League | None:
-    return League.of(len(trial.members), study.options[trial.arena])
+    return League.of(len(trial.members), study.engine_options(trial.arena))
 
 
 def solo_stream(member: Member, rollout: int) -> str:
@@ -113,6 +114,13 @@ def stage_of(study: Study, trial: Trial, stream: str | None) -> int:
     if not (league and stream and stream.startswith("play/")):
         return 0
     return (int(stream.rpartition("-")[2]) - 1) // (len(league.table_sizes) * study.rollouts)
+
+
+def world_seeds(study: Study, trial: Trial, number: int) -> tuple[int, int]:
+    """A round's `seed` and `rule_seed`, the same in every condition."""
+    place = (study.seed, base_of(trial.arena), trial.repeat)
+    instance = 1 if study.options[trial.arena]["worlds"] == "fixed" else number
+    return derive("world", *place, instance), derive("rules", *place)
 
 
 def tie_seed(study: Study, trial: Trial, number: int) -> int:

@@ -19,6 +19,7 @@ from ...engine.log.reader import Store, StrPath
 from ...engine.log.writer import INSERT_EVENT, write_now
 from ...engine.parts import gather_chain
 from ...engine.runtime.session import Watcher, opening, resume
+from ...engine.runtime.stored_files import logged_code
 from ...engine.study.amend import amendments
 from ...engine.study.convert import convert
 from ...engine.study.file import located, read_tables
@@ -127,7 +128,7 @@ def inherit(
                 write_now(db, STUDY, Inherited())
                 # With the parent's digests and commit, changed code must reproduce the copy.
                 opened = replace(opening(resolved, path, []), commit=before.commit)
-                write_now(db, STUDY, replace(opened, code=opened.code | before.code))
+                write_now(db, STUDY, replace(opened, code=opened.code | logged_code(parent)))
                 write_now(db, STUDY, Closed("suspended"))
     parent.close()
     return resume(Source(resolved, None, path), path, watch)
@@ -150,6 +151,8 @@ def _copy(parent: Store, kept: Kept, db: sqlite3.Connection) -> None:
         for *_, body in copied:
             if b'{"part":' in body or body.startswith(_WITH_FILES):
                 _gather(read(body), parent, parts)
+    held = "SELECT 1 FROM parts WHERE hash = ?"
+    parts.update(name for name in logged_code(parent).values() if parent.value(held, [name]))
     known = f"SELECT {columns} FROM events WHERE trial = ? AND round = ? AND stream = ? ORDER BY id"
     db.executemany(INSERT_EVENT, parent.query(known, MODELS))
     db.executemany("INSERT INTO parts VALUES (?, ?)", ((p, parent.part(p)) for p in sorted(parts)))

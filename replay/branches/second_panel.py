@@ -15,7 +15,7 @@ from ...engine.history.rounds import SealedRounds
 from ...engine.log.events import Acted, Effect, Finished, Missed, Place, Seat, Started
 from ...engine.log.journal import Journal, Stream
 from ...engine.runtime.context import RunContext
-from ...engine.runtime.episode import recorded_steps, scored
+from ...engine.runtime.episode import finished, recorded_steps, scored, started
 from ...engine.runtime.round import RoundPlayer
 from ...engine.services.workers import ARENA_SEAT
 from ...engine.study.settings import JUDGED, JUDGES
@@ -30,7 +30,8 @@ async def judge_again(context: RunContext, trial: Trial, past: SealedRounds) -> 
     if not (study.follow_up_models and study.panel_of(trial.arena)):
         return
     arena = context.resolved.arenas[trial.arena]
-    arena = type(arena)(replace(arena.options, **{JUDGES: study.follow_up_models}))
+    with context.resolved.registry.files.in_use():
+        arena = type(arena)(replace(arena.options, **{JUDGES: study.follow_up_models}))
 
     async def one_round(number: int) -> None:
         round_ = RoundPlayer(context, trial, past, Arm(JUDGED, number, None))
@@ -66,17 +67,18 @@ class _Original:
         stream.cleanups = self._stream.cleanups
         start, end = next(e for e in self._events if isinstance(e, Started)), self._events[-1]
         assert isinstance(end, Finished)
-        game = await self._recalled(arena.start(round_.world_of(start)))
+        game = await self._recalled(started(arena, round_.world_of(start)))
         async for _, step in recorded_steps(game, self._events, self._recalled):
             move = self._next_of_the_arena()
             self._stream.record(replace(move, result=step.result))
             game = step.game
-        pending = await self._until_judging(game.finish())
+        pending = await self._until_judging(finished(game))
         while isinstance(pending, Need):
             if pending.service not in (JUDGES, "worker"):
                 self._refuse(f"needs the service {pending.service} after its judges")
             pending = await self._services.meet(stream, pending)
-        return replace(end, seats=tuple(map(_rescored, end.seats, scored(pending.outcomes()))))
+        outcomes = scored(pending, len(end.seats), len(getattr(arena.options, JUDGES)))
+        return replace(end, seats=tuple(map(_rescored, end.seats, outcomes)))
 
     async def _recalled(self, pending: T | Need[T]) -> T:
         if isinstance(found := await self._until_judging(pending), Need):

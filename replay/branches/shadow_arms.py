@@ -21,7 +21,7 @@ from ...engine.log.events import (
 )
 from ...engine.log.journal import Stream
 from ...engine.runtime.context import RunContext
-from ...engine.runtime.episode import Resolve, recorded_steps
+from ...engine.runtime.episode import Resolve, applied, recorded_steps, started
 from ...engine.runtime.round import RoundPlayer
 from ...engine.seeds import derive
 from ...engine.study.settings import Shadow, is_script
@@ -71,7 +71,7 @@ async def _advise(
 
         start = next(event for event in events if isinstance(event, Started))
         resolve = partial(context.services.resolve, stream)
-        game = await resolve(assignment.arena.start(round_.world_of(start)))
+        game = await resolve(started(assignment.arena, round_.world_of(start)))
         await _compare(stream, game, events, seat, adviser, resolve)
         return Advised()
 
@@ -103,7 +103,7 @@ async def _compare(
                 found = Compared(number, _bare(move), None, False, choice.cause)
             else:
                 # By what they lead to, so that another spelling of one move is no difference.
-                other = await resolve(game.apply(choice))
+                other = await resolve(applied(game, choice))
                 same = not other.refused and other.game == after.game
                 fault = "illegal" if other.refused else ""
                 found = Compared(number, _bare(move), _bare(choice), same, fault)

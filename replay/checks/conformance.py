@@ -5,12 +5,14 @@ import math
 import random
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cache
+from functools import cache, partial
 from importlib import import_module
 from typing import Any, TypeVar
 
-from ...engine.arena import Action, Arena, Game, LeagueOptions, Outcome, Script, Step, Tool, World
-from ...engine.errors import with_line
+from ...engine.arena import Action, Arena, Game, LeagueOptions, Step, Tool, World
+from ...engine.errors import PluginError, Unusable
+from ...engine.plugins import returns
+from ...engine.plugins.blame import ask, count_as_plugin, described, read
 from ...engine.services.dispatch import resolve_here
 
 T = TypeVar("T")
@@ -34,6 +36,7 @@ _ODD_VALUES: dict[str, Any] = {
 _JSON_TYPES = ("string", "integer", "number", "boolean", "array", "object", "null")
 _MOVES_BETWEEN_PROBES = 20
 _MISSES_IN_A_ROW = 5
+_EXAMPLE_CHARS = 600
 
 
 def check_arena(arena: Arena[Any], seeds: int = 5) -> list[str]:
@@ -44,6 +47,11 @@ def check_arena(arena: Arena[Any], seeds: int = 5) -> list[str]:
     """
     if "random" not in arena.scripts:
         return ["The arena has no script named 'random'."]
+    count_as_plugin(type(arena).__module__)
+    try:
+        returns.arena(arena)
+    except PluginError as error:
+        return [str(error)]
     problems: dict[str, str] = {}
     global_random = random.getstate()
     source = random.Random(0)
@@ -82,7 +90,7 @@ class _Inspection:
 
     def run(self) -> None:
         try:
-            self._check_text("rules", self._call("rules", lambda: self._arena.rules))
+            self._check_text("rules", self._arena.rules)
             watched, plain = self._play(watch=True), self._play(watch=False)
         except _CannotContinue:
             return
@@ -96,28 +104,30 @@ class _Inspection:
     def _play(self, *, watch: bool) -> list[dict[str, object]]:
         """Return all that could be observed at each move."""
         self._move = 0
-        game = self._call("start", lambda: resolve_here(self._arena.start(self._world)))
+        game = self._call(self._arena, "start", _as_game, self._world)
         script = self._arena.scripts["random"]
         seed = self._world.round * len(self._seats)
-        players = [self._call("The random script", script, seed + seat) for seat in self._seats]
-        scene = self._pure("scene", game, game.scene)
+        players = [
+            self._attempt("The random script", partial(returns.script, script, seed + seat, ""))
+            for seat in self._seats
+        ]
+        scene = self._pure(game, "scene", returns.text)
         self._check_text("scene", scene)
         record: list[dict[str, object]] = [{"the scene": scene}]
         while True:
             seen = self._observe(game)
             record.append(seen)
-            if self._call("ending", getattr, game, "ending") is not None:
+            if seen["the ending"]:
                 return [*record, self._finished(game)]
             if self._move >= self._arena.max_moves:
                 self._report("The random script does not end the game within max_moves")
                 return record
-            if self._call("turn", getattr, game, "turn") not in self._seats:
-                self._report("turn is not one of the table's seats")
-                return record
-            action = self._call("The random script", _next_move, players, game)
+            player = players[self._read(game, "turn", partial(returns.seat, len(self._seats)))]
+            move = partial(ask, player, "move", returns.move, game)
+            action = self._attempt("The random script", move)
             if watch:
                 self._watch(game, action)
-            step = self._step("apply", game, game.apply, action)
+            step = self._step(game, "apply", action)
             seen["the random script's move"] = action
             seen["the result"] = (step.result, step.refused)
             if step.refused:
@@ -126,45 +136,34 @@ class _Inspection:
             self._move += 1
 
     def _finished(self, game: Game) -> dict[str, object]:
-        game = self._pure("finish", game, lambda: resolve_here(game.finish()))
-        sections = self._pure("record", game, game.record)
-        for section in sections:
-            self._check_text("record", section.title)
-            self._check_text("record", section.text)
+        game = self._pure(game, "finish", _as_game)
+        sections = self._pure(game, "record", returns.sections)
+        self._check_text("record", repr(sections))
         return {"the final outcomes": self._outcomes(game), "the record": sections}
 
     def _observe(self, game: Game) -> dict[str, object]:
-        views = [self._pure("view", game, game.view, seat) for seat in self._seats]
+        views = [self._pure(game, "view", returns.text, seat) for seat in self._seats]
         for view in views:
             self._check_text("view", view)
         return {
             "the view": views,
             "the outcomes": self._outcomes(game),
-            "the ending": self._call("ending", getattr, game, "ending"),
+            "the drawing": repr(self._attempt("drawing", partial(returns.Drawing().changes, game))),
+            "the ending": self._read(game, "ending", returns.ending),
         }
 
     def _outcomes(self, game: Game) -> str:
-        outcomes = self._pure("outcomes", game, game.outcomes)
-        if isinstance(outcomes, Outcome):
-            self._report("outcomes must return a list, with one Outcome per seat")
-            raise _CannotContinue
-        if len(outcomes) != len(self._seats):
-            self._report("outcomes does not give one outcome per seat")
-        for outcome in outcomes:
-            figures = [outcome.score, outcome.standing or 0, *outcome.details.values()]
-            if not all(map(_is_number, figures)):
-                self._report("An outcome holds a figure that is not a finite number", repr(outcome))
-        # As text, since NaN would otherwise also count as a difference between two plays.
+        outcomes = self._pure(game, "outcomes", partial(returns.outcomes, len(self._seats), 0))
         self._check_text("outcomes", repr([(o.score, o.details) for o in outcomes]))
         return repr(outcomes)
 
     def _watch(self, game: Game, action: Action) -> None:
-        tools = self._pure("tools", game, game.tools)
+        tools = self._pure(game, "tools", returns.tools)
         if not any(_obeys(action, tool) for tool in tools):
             self._report("A move of the random script fits no tool's schema", repr(action))
         # The plain play skips these calls, so any trace they leave makes the two plays differ.
-        self._step("apply", game, game.apply, action)
-        self._outcomes(self._step("miss", game, game.miss).game)
+        self._step(game, "apply", action)
+        self._outcomes(self._step(game, "miss").game)
         if self._move % _MOVES_BETWEEN_PROBES == 0:
             self._check_text("tools", repr(tools))
             problems = list(_tool_problems(tools))
@@ -177,28 +176,28 @@ class _Inspection:
     def _keep_missing(self, game: Game, legal: Action) -> None:
         """An arena may fall back only after a correction, so look for that state too."""
         for misses in range(_MISSES_IN_A_ROW):
-            step = self._step("miss", game, game.miss)
+            step = self._step(game, "miss")
             if step.fallback is not None:
                 self._check_fallback(game, step.fallback)
                 if misses:
-                    self._probe(game, self._call("tools", game.tools), legal)
+                    self._probe(game, self._call(game, "tools", returns.tools), legal)
                 return
             game = step.game
-            if self._call("ending", getattr, game, "ending") is not None:
+            if self._read(game, "ending", returns.ending):
                 return
 
     def _check_fallback(self, game: Game, fallback: Action) -> None:
-        offered = any(_obeys(fallback, tool) for tool in self._call("tools", game.tools))
-        if not offered or self._step("apply", game, game.apply, fallback).refused:
+        offered = any(_obeys(fallback, tool) for tool in self._call(game, "tools", returns.tools))
+        if not offered or self._step(game, "apply", fallback).refused:
             self._report("A fallback is not a legal move", repr(fallback))
 
     def _probe(self, game: Game, tools: Sequence[Tool], legal: Action) -> None:
         before = repr(game)
         for fault, action in _odd_actions(tools, legal):
             try:
-                step = _as_step(game.apply(action))
+                step = ask(game, "apply", _as_step, action)
             except Exception as error:
-                self._report("apply raises on a malformed action", f"{fault}: {error!r}")
+                self._report("apply raises on a malformed action", f"{fault}: {described(error)}")
                 continue
             self._check_text("apply", step.result)
             if step.refused and step.fallback is not None:
@@ -214,47 +213,50 @@ class _Inspection:
         if repr(game) != before:
             self._report("apply changes the state that it is called on")
 
-    def _step(self, name: str, game: Game, method: Callable[..., object], *arguments: Any) -> Step:
-        step = self._pure(name, game, lambda: _as_step(method(*arguments)))
+    def _step(self, game: Game, name: str, *arguments: Any) -> Step:
+        step = self._pure(game, name, _as_step, *arguments)
         self._check_text(name, step.result)
         return step
 
-    def _pure(self, name: str, game: Game, method: Callable[..., T], *arguments: Any) -> T:
+    def _pure(self, game: Game, name: str, check: Callable[[Any], T], *arguments: Any) -> T:
         before = repr(game)
-        result = self._call(name, method, *arguments)
+        result = self._call(game, name, check, *arguments)
         if repr(game) != before:
             self._report(f"{name} changes the state that it is called on")
         return result
 
-    def _call(self, name: str, function: Callable[..., T], *arguments: Any) -> T:
+    def _call(self, owner: object, name: str, check: Callable[[Any], T], *arguments: Any) -> T:
+        return self._attempt(name, partial(ask, owner, name, check, *arguments))
+
+    def _read(self, game: Game, name: str, check: Callable[[Any], T]) -> T:
+        return self._attempt(name, partial(read, game, name, check))
+
+    def _attempt(self, name: str, work: Callable[[], T]) -> T:
         try:
-            return function(*arguments)
+            return work()
         except Exception as error:
-            self._report(f"{name} raises an exception", with_line(error))
+            is_unusable = isinstance(error.__cause__ or error, Unusable)
+            what = "gives what a run cannot use" if is_unusable else "raises an exception"
+            self._report(f"{name} {what}", described(error))
             raise _CannotContinue from error
 
-    def _check_text(self, source: str, text: object) -> None:
-        if not isinstance(text, str):
-            self._report(f"{source} gives something other than text")
-            return
+    def _check_text(self, source: str, text: str) -> None:
         for seed in (self._world.seed, self._world.rule_seed):
             if str(seed) in text or f"{seed:x}" in text:
                 self._report(f"A text from {source} holds the world's seed")
 
     def _report(self, problem: str, example: str = "") -> None:
         place = f"seed {self._world.seed}, move {self._move + 1}"
-        details = f"{place}; {example[:200]}" if example else place
+        details = f"{place}; {example[:_EXAMPLE_CHARS]}" if example else place
         self._problems.setdefault(problem, f"{problem} ({details}).")
 
 
 def _as_step(value: object) -> Step:
-    if not isinstance(value := resolve_here(value), Step):
-        raise TypeError(f"expected a Step, not {type(value).__name__}")
-    return value
+    return resolve_here(returns.step_or_need(value))
 
 
-def _next_move(players: Sequence[Script], game: Game) -> Action:
-    return players[game.turn].move(game)
+def _as_game(value: object) -> Game:
+    return resolve_here(returns.game_or_need(value))
 
 
 def _tool_problems(tools: Sequence[Tool]) -> Iterator[str]:
@@ -339,7 +341,7 @@ def _odd_actions(tools: Sequence[Tool], legal: Action) -> Iterator[tuple[str, Ac
         yield f"the unknown tool {name[:20]!r}", Action(name)
     for tool in tools:
         # Starting from a legal move keeps a refusal for another reason from hiding a lax check.
-        sound = {name: _example(schema) for name, schema in tool.arguments.items()}
+        sound = {name: example_of(schema) for name, schema in tool.arguments.items()}
         if legal.tool == tool.name:
             sound = legal.arguments
         yield f"{tool.name} with an extra argument", Action(tool.name, {**sound, _HUGE_TEXT: 1})
@@ -351,7 +353,7 @@ def _odd_actions(tools: Sequence[Tool], legal: Action) -> Iterator[tuple[str, Ac
                 yield f"{tool.name} with {kind} as {name}", action
 
 
-def _example(schema: Mapping[str, Any]) -> Any:
+def example_of(schema: Mapping[str, Any]) -> Any:
     if "enum" in schema:
         return schema["enum"][0]
     if schema["type"] in ("integer", "number"):

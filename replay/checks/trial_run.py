@@ -7,10 +7,11 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from ...engine.arena import LeagueOptions
-from ...engine.errors import BadInput, Suspension, with_line
+from ...engine.errors import RESUMES, BadInput, PluginError
 from ...engine.log.events import Acted
 from ...engine.log.reader import Store
 from ...engine.planning.workload import arena_named
+from ...engine.plugins.blame import described
 from ...engine.runtime.blocking import block_on_reading
 from ...engine.runtime.session import run
 from ...engine.services.workers import in_a_worker
@@ -68,10 +69,10 @@ def _small_study() -> Generator[tuple[Path, dict[str, Any]]]:
 def _problems(folder: Path, study: dict[str, Any]) -> list[str]:
     try:
         path = run(study | {"limits": {"concurrency": 4}}, folder / "check.db")
-    except BadInput:
-        raise
     except Exception as error:
-        return [f"A small run fails: {with_line(error)}."]
+        if isinstance(error, BadInput) and not isinstance(error, PluginError):
+            raise
+        return [f"A small run fails: {described(error).removesuffix(RESUMES).strip()}"]
     with Store(path) as store:
         trials = [trial.id for trial in trials_of(store.opened().study)[:2]]
         refused = next((event for _, event in store.every(Acted) if event.refused), None)
@@ -85,8 +86,7 @@ def _problems(folder: Path, study: dict[str, Any]) -> list[str]:
             ]
         difference = block_on_reading(_each_alone(path, trials))
     except Exception as error:
-        cause = str(error) if isinstance(error, Suspension) else with_line(error)
-        return [f"A small run does not replay, but fails: {cause}"]
+        return [f"A small run does not replay, but fails: {described(error)}"]
     if difference:
         return [
             f"A trial differs when replayed alone in a fresh process ({_where(difference)}). "

@@ -26,11 +26,15 @@ assert [name for _, name in socket.if_nameindex()] == ["lo"], "run test_cluster.
 MODEL = {"price": {"input": 0, "output": 1000}, "max_tokens": 100}
 CHANNEL = """
 import os, pathlib
-from kibitz.channels.builtin import full
+from kibitz.engine import data_file
 
 def own(past):
+    from helper import full
+    assert DATA.read_text() == "sent"
     pathlib.Path({notes!r}, os.environ.get("RAY_RAYLET_PID", "driver")).write_text(__file__)
     return full(past)
+
+DATA = data_file("data.txt")
 """
 
 
@@ -100,6 +104,8 @@ def test_a_killed_worker_loses_no_reply_under_one_cap_and_runs_resume_both_ways(
     monkeypatch.chdir(tmp_path)
     (notes := tmp_path / "notes").mkdir()
     Path("own.py").write_text(CHANNEL.format(notes=str(notes)))
+    Path("helper.py").write_text("from kibitz.channels.builtin import full")
+    Path("data.txt").write_text("sent")
     settings = study(server, model=MODEL, channels=["own.py:own"], rounds=4, rollouts=2)
     server.respond, path = dear, tmp_path / "run.db"
     expected = scores(run(settings, tmp_path / "alone.db"))
@@ -175,13 +181,14 @@ def test_a_workspace_that_no_node_can_hold_is_refused(asked, message, two_nodes,
 
 @pytest.mark.parametrize(
     ("mishap", "error", "message"),
-    [("os._exit(1)", RunSuspended, "died 4 times"), ("1 / 0", ZeroDivisionError, "own.py")],
+    [("os._exit(1)", RunSuspended, "died 4 times"), ("1 / 0", BadInput, "own.py, line 3")],
 )
 def test_a_plug_in_that_always_fails_ends_the_run(
     mishap, error, message, two_nodes, server, tmp_path, monkeypatch
 ):
     monkeypatch.chdir(tmp_path)
-    Path("own.py").write_text(f"import os\ndef own(past):\n    {mishap}\n")
+    in_play = "past.latest.champion.details"  # The quick check's history has none.
+    Path("own.py").write_text(f"import os\ndef own(past):\n    {in_play} and {mishap}\n")
     settings = study(server, ["ada"], conditions=["social"], channels=["own.py:own"])
 
     with pytest.raises(error, match=message):

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from kibitz.analysis import export, report, status
-from kibitz.engine import RunSuspended, run
+from kibitz.engine import BadInput, RunSuspended, run
 from kibitz.replay import replay
 from support.brains import trader
 from support.cli import kibitz
@@ -105,10 +105,10 @@ def test_a_channel_that_raises_loses_no_paid_reply_and_resumes_once_mended(serve
     needed = server.count
     plugin.write_text(sound + "    1 / (2 - len(past.rounds))\n")
 
-    with pytest.raises(ZeroDivisionError) as caught:
+    with pytest.raises(BadInput, match="round 3, read/") as caught:
         run(file)
 
-    assert "round 3, read/" in caught.value.__notes__[0]
+    assert isinstance(caught.value.__cause__, ZeroDivisionError)
     assert (status(path).state, status(path).calls) == ("failed", server.count - needed)
     plugin.write_text(sound)
     run(file)

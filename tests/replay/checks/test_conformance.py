@@ -243,7 +243,7 @@ BROKEN_LEAGUES = [
         for size in (2, 3, 4)
     ),
     ("one outcome per seat", {"outcomes": lambda game: [Outcome(0)] * 4}),
-    ("turn is not one of the table's seats", {"turn": 3}),
+    ("turn gives what a run cannot use", {"turn": 3}),
     ("fallback is not a legal move", {"FALLBACK": Action("add", {"n": 4})}),
     ("publishes the refused move", {"announce": lambda game, action: repr(action)[:40]}),
     ("scene holds the world's seed", {"scene": lambda game: str(game.seed)}),

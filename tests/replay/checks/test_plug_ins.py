@@ -10,6 +10,7 @@ from kibitz.replay import check, replay
 
 NAMES = {"channel": "channel", "arena": "MyArena", "method": "MyMethod", "script": "MyScript"}
 BRIEF = '["Your best episode so far:\\n", *memory]'
+IN_PLAY = "now.episodes[-1].round"
 
 
 @pytest.fixture(autouse=True)
@@ -42,8 +43,9 @@ def test_init_writes_nothing_if_either_file_exists(existing):
         ("channel", "yield record.trace", "record.trace.label = ''", "changes the past"),
         ("channel", "{r.number}", "{time.time_ns()}", "different documents"),
         ("arena", "Random(world.seed)", "Random()", "played twice"),
-        ("method", BRIEF, "[str(time.time_ns())]", "does not replay"),
-        ("method", BRIEF, "SEEN.setdefault(now.episodes[-1].round, memory)", "leaks between"),
+        ("method", BRIEF, "[str(time.time_ns())]", "could not resume or replay"),
+        ("method", BRIEF, "SEEN.setdefault(now.episodes[-1].round, memory)", "keep no state"),
+        ("method", BRIEF, f"SEEN.setdefault({IN_PLAY}, memory) if now.tools else []", "between"),
         ("method", "else memory", "else 1 / 0", "ZeroDivisionError"),
         ("script", "self.random.choice", "random.choice", "does not replay"),
         ("script", '"amount": game.debt', '"amount": -1', "is refused"),

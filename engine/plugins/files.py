@@ -1,0 +1,256 @@
+"""The files that a study's plug-ins are made of, declare or read, with a digest of each."""
+
+import os
+import posixpath
+import sqlite3
+import sys
+from collections.abc import Callable, Generator, Iterable
+from contextlib import closing, contextmanager, suppress
+from contextvars import ContextVar
+from functools import cache
+from hashlib import file_digest, sha256
+from importlib.util import find_spec
+from pathlib import Path, PurePath, PureWindowsPath
+from types import FrameType
+from typing import Any
+
+from msgspec import Struct
+
+from ..errors import BadInput, Unusable
+from .blame import is_own, is_plugin, module_of
+
+MAX_BYTES = 256 * 2**20
+"""A larger file is known by its size and time, and is never stored."""
+ABSOLUTE = "absolute"
+"""The folder, in the study's, that may stand in for the root of another machine."""
+
+_DIGEST_CHARS = 32
+"""As in the table `parts`, so that a file's digest is also the name of its copy there."""
+_SYSTEM = ("/dev/", "/etc/", "/proc/", "/sys/", "/usr/lib", "/usr/share/", "/System/", "/Library/")
+_BESIDE_A_RUN = ("-wal", "-shm", "-journal", "-writer", ".lock", ".new", ".links")
+
+
+class File(Struct):
+    name: str
+    """Its path from the study's folder, unless the study gave an absolute one."""
+    path: Path
+    digest: str
+    state: tuple[int, ...]
+    is_declared: bool
+    """Whether the run may hold a copy. Source always is."""
+    source: bytes | None = None
+    """What is executed, whatever becomes of the file."""
+
+    def changed(self) -> BadInput:
+        return BadInput(
+            f"{self.name} was changed while the study was running, and the change was not read. "
+            "The same command resumes the run, if what it has played is still the same."
+        )
+
+
+OnNew = Callable[[File], None]
+
+_in_use = ContextVar["tuple[Files, OnNew | None] | None"]("files", default=None)
+
+
+class Files:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder.resolve()
+        self.by_name: dict[str, File] = {}
+        self.packages: dict[str, str] = {}
+        """The digests of packages that Python imports for plug-ins, of which no copy is kept."""
+        self._by_path: dict[Path, File] = {}
+        self._names = {self.folder: ""}
+        """What the study calls each folder that it takes a plug-in from."""
+        self._written: set[Path] = set()
+
+    def digests(self) -> dict[str, str]:
+        return self.packages | {name: file.digest for name, file in self.by_name.items()}
+
+    @contextmanager
+    def in_use(self, on_new: OnNew | None = None) -> Generator[None]:
+        """What plug-ins declare or read in this block counts among these files."""
+        token = _in_use.set((self, on_new))
+        try:
+            yield
+        finally:
+            _in_use.reset(token)
+
+    def path_of(self, name: str) -> Path:
+        moved = self.folder / relative(name)
+        return (moved if moved.exists() else self.folder / name).resolve()
+
+    def add_plugin(self, name: str) -> None:
+        _watch_opens()
+        path = self.path_of(name)
+        self._names.setdefault(path.parent, posixpath.dirname(PurePath(name).as_posix()))
+        self.source(path, name)
+
+    def source(self, path: Path, name: str | None = None) -> bytes:
+        file = self._add(path, name, is_declared=True)
+        if file.source is None:
+            file.source = path.read_bytes()
+            if _digest(file.source) != file.digest:
+                raise file.changed()
+        return file.source
+
+    def add_package(self, module: str) -> None:
+        _watch_opens()
+        package = module.partition(".")[0]
+        self.packages[package] = _digest_of_package(*locations(package))
+
+    def declare(self, path: Path, name: str | None = None) -> None:
+        if path.is_file():
+            self._add(path, name, is_declared=True)
+            return
+        for root, folders, names in os.walk(path):
+            folders[:] = sorted(n for n in folders if n[0] != "." and n != "__pycache__")
+            for found in (Path(root, n) for n in sorted(names) if n[0] != "."):
+                if found.is_file() and not _is_of_a_run(found):
+                    within = found.relative_to(path).as_posix()
+                    self._add(found, name and f"{name}/{within}", is_declared=True)
+
+    def expect(self, names: Iterable[str]) -> None:
+        for name in sorted(set(names) - self.digests().keys()):
+            if (path := self.path_of(name)).is_file():
+                self._add(path, name, is_declared=False)
+
+    def opened(self, path: Path, to_write: bool) -> None:
+        """What a plug-in writes itself, such as a cache, is none of its data."""
+        if to_write:
+            self._written.add(path)
+        elif path in self._by_path or not _is_of_the_machine(path, self._name_of(path)):
+            with suppress(OSError):  # The plug-in's own `open` reports that.
+                if path not in self._written and path.is_file():
+                    self._add(path, None, is_declared=False)
+
+    def _add(self, path: Path, name: str | None, is_declared: bool) -> File:
+        """Raises if the file is known and has changed, before a plug-in can read the change."""
+        real, found = path.resolve(), path.stat()
+        state, known = (found.st_size, found.st_mtime_ns, found.st_ino), self._by_path.get(real)
+        if known and known.source is None and known.state != state:
+            if _digest_of_file(real, state) != known.digest:
+                raise known.changed()
+            known.state = state
+        name = posixpath.normpath(PurePath(name).as_posix()) if name else self._name_of(path)
+        if (file := self.by_name.get(name)) and (file.is_declared or not is_declared):
+            return file
+        if known and not is_declared:
+            return known
+        digest = known.digest if known else _digest_of_file(real, state)
+        file = self.by_name[name] = File(name, real, digest, state, is_declared)
+        self._by_path[real] = file
+        if (use := _in_use.get()) and use[0] is self and use[1]:
+            use[1](file)
+        return file
+
+    def _name_of(self, path: Path) -> str:
+        """By way of the nearest folder that the study names, so that it moves with that."""
+
+        def shared(folder: Path) -> int:
+            return sum(path.is_relative_to(above) for above in (folder, *folder.parents))
+
+        if not shared(nearest := max(self._names, key=shared)):
+            return path.as_posix()  # On another drive.
+        way = PurePath(os.path.relpath(path, nearest)).as_posix()
+        return posixpath.normpath(posixpath.join(self._names[nearest], way))
+
+
+def data_file(name: str | os.PathLike[str]) -> Path:
+    """Declare a file or folder beside the calling file as data, and return its path.
+
+    The run keeps a copy. Call it at the top of a plug-in's file, or in an `__init__`.
+    """
+    caller = sys._getframe(1).f_globals.get("__file__", "")  # pyright: ignore[reportPrivateUsage]
+    path = Path(os.path.normpath(Path(caller).parent.absolute() / name))
+    if not path.exists():
+        raise Unusable(f"There is no file {path}")
+    if (use := _in_use.get()) and not is_installed(path):
+        use[0].declare(path)
+    return path
+
+
+def study_file(name: str | os.PathLike[str]) -> Path:
+    """The same for a path that starts at the study's folder, such as an option's."""
+    files = use[0] if (use := _in_use.get()) else Files(Path.cwd())
+    if not (path := files.path_of(os.fspath(name))).exists():
+        raise BadInput(f"there is no file {path}. Paths start at the study's folder.")
+    files.declare(path, os.fspath(name))
+    return path
+
+
+def relative(name: str) -> str:
+    """Where a copy of the file of this name goes, from the study's folder."""
+    path = PureWindowsPath(name)  # It knows both systems' roots.
+    return "/".join([ABSOLUTE, *path.parts[1:]]) if path.anchor else name
+
+
+def locations(package: str) -> list[Path]:
+    """The file or the folders from which Python would import it. Nothing is executed."""
+    try:
+        spec = find_spec(package)
+    except (ImportError, ValueError):
+        return []
+    if spec is None:
+        return []
+    found = spec.submodule_search_locations or ([spec.origin] if spec.has_location else [])
+    return [Path(str(place)) for place in found]
+
+
+def is_installed(path: Path) -> bool:
+    return not {"site-packages", "dist-packages"}.isdisjoint(path.parts) or path.is_relative_to(
+        Path(os.__file__).parent
+    )
+
+
+def digest_of_code(*places: Path) -> str:
+    files = (f for at in places for f in ([at] if at.is_file() else sorted(at.rglob("*.py"))))
+    return _digest(b"".join(file.read_bytes() for file in files if file.is_file()))
+
+
+# Python imports a package once, so a later edit does not reach this process.
+_digest_of_package = cache(digest_of_code)
+
+
+def _digest(content: bytes) -> str:
+    return sha256(content).hexdigest()[:_DIGEST_CHARS]
+
+
+def _digest_of_file(path: Path, state: tuple[int, ...]) -> str:
+    if state[0] > MAX_BYTES:
+        return _digest(repr(state[:2]).encode())
+    with path.open("rb") as file:
+        return file_digest(file, sha256).hexdigest()[:_DIGEST_CHARS]
+
+
+def _is_of_the_machine(path: Path, name: str) -> bool:
+    is_hidden = any(part[0] == "." and part != ".." for part in name.split("/") if part)
+    return is_hidden or is_installed(path) or str(path).startswith(_SYSTEM)
+
+
+def _is_of_a_run(path: Path) -> bool:
+    if path.name.endswith(_BESIDE_A_RUN):
+        return True
+    # Only SQLite may open a run: closing any other handle drops this process's locks on it.
+    address = f"{path.resolve().as_uri()}?immutable=1"
+    with suppress(sqlite3.Error), closing(sqlite3.connect(address, uri=True)) as db:
+        return db.execute("PRAGMA application_id").fetchone() == (int.from_bytes(b"kbtz"),)
+    return False
+
+
+@cache
+def _watch_opens() -> None:
+    sys.addaudithook(_audit)
+
+
+def _audit(event: str, arguments: tuple[Any, ...]) -> None:
+    """Notices the files that a plug-in opens without declaring them, through any library."""
+    if event != "open" or not (use := _in_use.get()) or isinstance(arguments[0], int):
+        return
+    frame: FrameType | None = sys._getframe(1)  # pyright: ignore[reportPrivateUsage]
+    while frame and not is_plugin(frame):
+        is_import = module_of(frame).endswith(("importlib._bootstrap", "_frozen_importlib"))
+        frame = None if is_import or is_own(module_of(frame)) else frame.f_back
+    if frame:
+        path = Path(os.fsdecode(arguments[0])).resolve()
+        use[0].opened(path, bool(arguments[2] & (os.O_WRONLY | os.O_RDWR)))
