@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, partial, wraps
-from typing import Any, TypeVar, cast
+from typing import Any, NoReturn, TypeVar, cast
 
 from msgspec import Struct
 
@@ -40,13 +40,25 @@ class Document:
         return self._text if isinstance(self._text, str) else self._text()
 
 
+def _refuse_change(*_: Any, **__: Any) -> NoReturn:
+    raise Unusable("The channel changes the past, which all readers share. Change a copy")
+
+
+class SharedDetails(dict[str, float]):
+    """A record's details, which every reader is given too."""
+
+    __setitem__ = __delitem__ = __ior__ = _refuse_change
+    clear = pop = popitem = setdefault = update = _refuse_change
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (self.copy(),)
+
+
 class SharedDocument(Document):
     """One that every reader is given, so that no channel can write one reader's text into it."""
 
     __slots__ = ()
-
-    def __setattr__(self, name: str, value: object) -> None:
-        raise Unusable("The channel changes the past, which all readers share. Make a new Document")
+    __setattr__ = _refuse_change
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy is the channel's own."""

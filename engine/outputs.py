@@ -17,6 +17,8 @@ from typing import Any, BinaryIO, cast
 from .errors import BadInput
 from .log.access import SHM, WAL, WRITER
 from .log.reader import Store, StrPath, is_run
+from .plugins.files import relative
+from .runtime.stored_files import logged_code
 from .study.file import read_tables
 
 _DRAFT = ".kibitz-draft-"
@@ -135,7 +137,8 @@ def files_of(store: Store) -> list[Path]:
     opened = store.opened()
     folder = store.path.resolve().parent / opened.folder
     options = [agent.harness_options for agent in opened.study.agents.values()]
-    named = (folder / name for name in {*opened.code, *_texts([opened.study.options, options])})
+    names = {*logged_code(store), *_texts([opened.study.options, options])}
+    named = (folder / way for name in names for way in (name, relative(name)))
     return [path for path in named if os.path.isfile(path)]  # noqa: PTH113 (any text is tried)
 
 

@@ -14,7 +14,7 @@ from ...engine.errors import BadInput
 from ...engine.log.events import Learnt, encode
 from ...engine.log.reader import Store
 from ...engine.plugins import Registry, canonical, returns
-from ...engine.plugins.blame import ask, blaming, read
+from ...engine.plugins.blame import ask, blame_tasks, blaming, read
 from ...engine.prompts import Prompts
 from ...engine.study.amend import refuse_more_rounds
 from ...engine.study.convert import convert
@@ -113,6 +113,7 @@ async def learnt(method: AnyMethod, stored: Any, lesson: Lesson, of_round: int) 
 
 
 async def _hook(method: AnyMethod, name: str, *arguments: Any) -> Any:
+    blame_tasks()
     with blaming(method, name):
         if not isawaitable(pending := getattr(method, name)(*arguments)):
             returns.refuse("its memory from an `async def`", pending)

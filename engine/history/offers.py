@@ -18,10 +18,14 @@ from ..channel import (
     function_of,
     is_for_everyone,
 )
+from ..errors import Unusable
 from ..log.events import Offered
 from ..plugins import returns
 from ..plugins.blame import blaming
 from ..prompts import Prompts
+
+_MOST_DOCUMENTS = 1_000_000
+"""A generator with no end is never long in one call, so nothing else would stop it."""
 
 
 class Offers:
@@ -79,7 +83,9 @@ def _checked(channel: Channel, given: Iterable[Document] | None) -> Iterator[Doc
     if not isinstance(cast(object, given or ()), Iterable):
         returns.refuse("a list of Documents, or yield them", given)
     by_id: dict[str, Document] = {}
-    for document in given or ():
+    for count, document in enumerate(given or ()):
+        if count > _MOST_DOCUMENTS:
+            raise Unusable(f"gives one reader more than {_MOST_DOCUMENTS:,} Documents")
         if type(document) is not SharedDocument and type(document) is not Document:
             returns.refuse("Documents", document)
         if (first := by_id.get(document.id)) is None:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from typing import Any, TypeVar
 
-from ..channel import Document, Record, Round, shared
+from ..channel import Document, Record, Round, SharedDetails, shared
 from ..log.events import Finished, Place
 from ..ranks import average_ranks
 from ..seeds import derive
@@ -97,7 +97,7 @@ def publish(
             seat.outcome.score,
             rank,
             end.ending,
-            dict(seat.outcome.details),
+            SharedDetails(seat.outcome.details),
             traces[place],
         )
         for (place, end, seat), rank in zip(played, ranks, strict=True)

@@ -1,10 +1,11 @@
 """Tells a plug-in's error from kibitz's own, and finds the line to show for it."""
 
+import asyncio
 import inspect
 import linecache
 import sys
 from asyncio import CancelledError
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Coroutine, Generator
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -107,6 +108,27 @@ def blame(error: BaseException, owner: object = None, name: str = "") -> None:
             return
     if owner is not None and (found := _definition(owner, name, is_unusable)):
         raise _error(error, *found) from error
+
+
+def blame_tasks() -> None:
+    """For the tasks that a method starts. `sys.exit` in one would end the loop and the process."""
+
+    async def blamed(work: Coroutine[Any, Any, T]) -> T:
+        try:
+            return await work
+        except SystemExit as error:
+            blame(error)
+            raise
+
+    def task(loop: asyncio.AbstractEventLoop, work: Any, **options: Any) -> asyncio.Task[Any]:
+        if not ((frame := getattr(work, "cr_frame", None)) and is_plugin(frame)):
+            return asyncio.Task(work, loop=loop, **options)
+        made = asyncio.Task(blamed(work), loop=loop, **options)
+        made.add_done_callback(lambda _: work.close())  # It may be cancelled before it starts.
+        return made
+
+    if (loop := asyncio.get_running_loop()).get_task_factory() is None:
+        loop.set_task_factory(task)
 
 
 def described(error: BaseException) -> str:

@@ -4,7 +4,7 @@ import os
 import posixpath
 import sqlite3
 import sys
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache
@@ -28,6 +28,11 @@ _DIGEST_CHARS = 32
 """As in the table `parts`, so that a file's digest is also the name of its copy there."""
 _SYSTEM = ("/dev/", "/etc/", "/proc/", "/sys/", "/usr/lib", "/usr/share/", "/System/", "/Library/")
 _BESIDE_A_RUN = ("-wal", "-shm", "-journal", "-writer", ".lock", ".new", ".links")
+_AUDITED = frozenset({"open", "os.chdir", "os.listdir", "os.scandir"})
+_MOVES_THE_RUN = (
+    "A plug-in must not change the working folder, by which the run file is found. "
+    "Use `data_file`, or `with contextlib.chdir(...)`"
+)
 
 
 class File(Struct):
@@ -42,10 +47,14 @@ class File(Struct):
     """What is executed, whatever becomes of the file."""
 
     def changed(self) -> BadInput:
-        return BadInput(
-            f"{self.name} was changed while the study was running, and the change was not read. "
-            "The same command resumes the run, if what it has played is still the same."
-        )
+        return _changed(self.name)
+
+
+def _changed(name: str) -> BadInput:
+    return BadInput(
+        f"{name} was changed while the study was running, and the change was not read. "
+        "The same command resumes the run, if what it has played is still the same."
+    )
 
 
 OnNew = Callable[[File], None]
@@ -63,6 +72,10 @@ class Files:
         self._names = {self.folder: ""}
         """What the study calls each folder that it takes a plug-in from."""
         self._written: set[Path] = set()
+        self._listings: dict[Path, set[Path]] = {}
+        self._plugins: set[Path] = set()
+        self._for_needs: dict[str, list[Path]] = {}
+        self._edited: set[Path] = set()
 
     def digests(self) -> dict[str, str]:
         return self.packages | {name: file.digest for name, file in self.by_name.items()}
@@ -84,7 +97,31 @@ class Files:
         _watch_opens()
         path = self.path_of(name)
         self._names.setdefault(path.parent, posixpath.dirname(PurePath(name).as_posix()))
+        self._plugins.add(path)
         self.source(path, name)
+
+    def add_need(self, module: str, arguments: Iterable[object]) -> None:
+        """What a worker reads for a plug-in: its function's package, and files named to it."""
+        if (package := module.partition(".")[0]) not in self._for_needs:
+            places = (place for place in locations(package) if not is_installed(place))
+            code = [file.resolve() for at in places for file in _within(at) if file.suffix == ".py"]
+            self._for_needs[package] = code
+        named = (self.folder / text for text in arguments if isinstance(text, str))
+        for path in (*self._for_needs[package], *filter(os.path.isfile, named)):
+            self.opened(path.resolve(), to_write=False)
+
+    @contextmanager
+    def doubting(self, edited: Iterable[str]) -> Generator[None]:
+        """For the replay that tells whether a run may go on after these were edited."""
+        self._edited = {self.path_of(name) for name in edited if name != "kibitz"}
+        try:
+            yield
+        finally:
+            self._edited = set()
+
+    def may_change_answers(self) -> bool:
+        """Whether a worker may read an edited file. Its logged answers then prove nothing."""
+        return not self._edited <= self._plugins.difference(*self._for_needs.values())
 
     def source(self, path: Path, name: str | None = None) -> bytes:
         file = self._add(path, name, is_declared=True)
@@ -103,12 +140,19 @@ class Files:
         if path.is_file():
             self._add(path, name, is_declared=True)
             return
-        for root, folders, names in os.walk(path):
-            folders[:] = sorted(n for n in folders if n[0] != "." and n != "__pycache__")
-            for found in (Path(root, n) for n in sorted(names) if n[0] != "."):
-                if found.is_file() and not _is_of_a_run(found):
-                    within = found.relative_to(path).as_posix()
-                    self._add(found, name and f"{name}/{within}", is_declared=True)
+        for found in _within(path, lambda folder: self.listed(folder, is_declared=True)):
+            if not _is_of_a_run(found):
+                within = found.relative_to(path).as_posix()
+                self._add(found, name and f"{name}/{within}", is_declared=True)
+
+    def listed(self, folder: Path, is_declared: bool = False) -> None:
+        """Raises if a declared folder has gained or lost a file that no plug-in wrote."""
+        if not (is_declared or folder.resolve() in self._listings):
+            return
+        now = {path for path in folder.resolve().iterdir() if _is_plain(path.name)}
+        for path in sorted(now ^ self._listings.setdefault(folder.resolve(), now)):
+            if not (any(own.is_relative_to(path) for own in self._written) or _is_of_a_run(path)):
+                raise _changed(self._name_of(path))
 
     def expect(self, names: Iterable[str]) -> None:
         for name in sorted(set(names) - self.digests().keys()):
@@ -126,8 +170,8 @@ class Files:
 
     def _add(self, path: Path, name: str | None, is_declared: bool) -> File:
         """Raises if the file is known and has changed, before a plug-in can read the change."""
-        real, found = path.resolve(), path.stat()
-        state, known = (found.st_size, found.st_mtime_ns, found.st_ino), self._by_path.get(real)
+        real, state = path.resolve(), _state(path)
+        known = self._by_path.get(real)
         if known and known.source is None and known.state != state:
             if _digest_of_file(real, state) != known.digest:
                 raise known.changed()
@@ -204,12 +248,38 @@ def is_installed(path: Path) -> bool:
 
 
 def digest_of_code(*places: Path) -> str:
-    files = (f for at in places for f in ([at] if at.is_file() else sorted(at.rglob("*.py"))))
-    return _digest(b"".join(file.read_bytes() for file in files if file.is_file()))
+    """With the data that lies among it, such as prompts."""
+    return _digest_of_all(file for place in places for file in _within(place))
 
 
-# Python imports a package once, so a later edit does not reach this process.
-_digest_of_package = cache(digest_of_code)
+@cache  # Python imports a package once, so a later edit does not reach this process.
+def _digest_of_package(*places: Path) -> str:
+    """Outside `site-packages` it may lie among results, and its data is noticed when opened."""
+    files = (file for place in places for file in _within(place))
+    return _digest_of_all(file for file in files if file.suffix == ".py" or is_installed(file))
+
+
+def _within(place: Path, on_folder: Callable[[Path], object] = bool) -> Iterator[Path]:
+    """A file itself, or a folder's, apart from the hidden ones and bytecode."""
+    if place.is_file():
+        yield place
+    for root, folders, names in os.walk(place):
+        on_folder(Path(root))
+        folders[:] = sorted(filter(_is_plain, folders))
+        yield from filter(Path.is_file, (Path(root, n) for n in sorted(filter(_is_plain, names))))
+
+
+def _is_plain(name: str) -> bool:
+    return name[0] != "." and name != "__pycache__"
+
+
+def _digest_of_all(files: Iterable[Path]) -> str:
+    return _digest("".join(_digest_of_file(file, _state(file)) for file in files).encode())
+
+
+def _state(path: Path) -> tuple[int, ...]:
+    found = path.stat()
+    return found.st_size, found.st_mtime_ns, found.st_ino
 
 
 def _digest(content: bytes) -> str:
@@ -245,12 +315,19 @@ def _watch_opens() -> None:
 
 def _audit(event: str, arguments: tuple[Any, ...]) -> None:
     """Notices the files that a plug-in opens without declaring them, through any library."""
-    if event != "open" or not (use := _in_use.get()) or isinstance(arguments[0], int):
+    if event not in _AUDITED or not (use := _in_use.get()):
         return
     frame: FrameType | None = sys._getframe(1)  # pyright: ignore[reportPrivateUsage]
+    if event == "os.chdir" and is_plugin(frame) and not os.path.samefile(arguments[0], "."):  # noqa: PTH121 (it may be a descriptor)
+        raise Unusable(_MOVES_THE_RUN)
+    if event == "os.chdir" or isinstance(arguments[0], int):
+        return
     while frame and not is_plugin(frame):
         is_import = module_of(frame).endswith(("importlib._bootstrap", "_frozen_importlib"))
         frame = None if is_import or is_own(module_of(frame)) else frame.f_back
     if frame:
-        path = Path(os.fsdecode(arguments[0])).resolve()
-        use[0].opened(path, bool(arguments[2] & (os.O_WRONLY | os.O_RDWR)))
+        path = Path(os.fsdecode(arguments[0] or ".")).resolve()
+        if event == "open":
+            use[0].opened(path, bool(arguments[2] & (os.O_WRONLY | os.O_RDWR)))
+        else:
+            use[0].listed(path)

@@ -16,6 +16,7 @@ from types import ModuleType
 from typing import Any
 
 from .blame import PREFIX
+from .chance import guarded_random
 from .files import Files, is_installed, locations
 
 _numbers = count(1)
@@ -32,6 +33,7 @@ class Importer:
         self.files = files
         self.builtins = vars(builtins) | {"__import__": self._import}
         self._folder = folder
+        self._random = guarded_random()
         self._name = f"{PREFIX}{next(_numbers)}"
         self._package = module_from_spec(ModuleSpec(self._name, None, is_package=True))
         self._withdrawn = {self._name: self._package}
@@ -93,6 +95,8 @@ class Importer:
         fromlist: Sequence[str] = (),
         level: int = 0,
     ) -> ModuleType:
+        if name == "random" and not level:
+            return self._random
         self._register()
         top = name.partition(".")[0]
         if level or not self._is_local(top, (globals or {}).get("__file__", "")):

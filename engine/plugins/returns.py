@@ -7,6 +7,8 @@ one, and names the plug-in's line.
 import operator
 import reprlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from copy import deepcopy
 from functools import partial
 from typing import Any, NoReturn, TypeVar, cast
 
@@ -29,7 +31,7 @@ from ..arena import (
 )
 from ..errors import Unusable
 from . import installed
-from .blame import ask, blaming, read
+from .blame import ask, blaming, described, read
 
 T = TypeVar("T")
 
@@ -37,6 +39,7 @@ LARGEST_FIGURE = 1e50
 """The statistics take sums of fourth powers, which must stay finite."""
 
 NOT_JSON = (TypeError, ValueError, OverflowError, RecursionError, msgspec.MsgspecError)
+_FLAT = frozenset({str, int, float, bool, type(None)})
 _encode = msgspec.json.Encoder().encode
 _read_action = msgspec.json.Decoder(Action).decode
 _short = reprlib.Repr()
@@ -71,9 +74,11 @@ def whole(value: Any, wanted: str = "a whole number", least: int = 0, most: floa
 
 
 def figure(value: Any, what: str) -> float:
-    if not (hasattr(value, "__float__") and -LARGEST_FIGURE <= value <= LARGEST_FIGURE):
-        refuse(f"a finite number within ±{LARGEST_FIGURE:g} as {what}", value)
-    return float(value)
+    # Compared as a float: in numpy's float32, the bound itself is infinite.
+    with suppress(OverflowError, TypeError):
+        if hasattr(value, "__float__") and abs(number := float(value)) <= LARGEST_FIGURE:
+            return number
+    refuse(f"a finite number within ±{LARGEST_FIGURE:g} as {what}", value)
 
 
 def json(value: object, what: str) -> bytes:
@@ -127,6 +132,13 @@ def move(value: object) -> Action:
     return value
 
 
+def own_copy(action: Action) -> Action:
+    """For an arena, which may `pop` from arguments that are yet to be logged."""
+    arguments = action.arguments
+    is_flat = _FLAT.issuperset(map(type, arguments.values()))
+    return replace(action, arguments=dict(arguments) if is_flat else deepcopy(arguments))
+
+
 def step(value: object) -> Step:
     if not isinstance(value, Step):
         refuse("a Step", value)
@@ -174,7 +186,9 @@ def blame_need(need: Need[Any], service: object, error: Exception) -> None:
                 return
         except (*NOT_JSON, LookupError, AttributeError):
             pass
-        raise Unusable(f"follows a Need that `{need.service}` cannot read: {error!r}") from error
+        raise Unusable(
+            f"follows a Need that `{need.service}` cannot read: {described(error)}"
+        ) from error
 
 
 step_or_need: Callable[[object], Step | Need[Step]] = partial(or_need, step)

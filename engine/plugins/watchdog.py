@@ -13,8 +13,10 @@ import threading
 import time
 from collections.abc import Callable, Generator
 from contextlib import contextmanager, suppress
+from itertools import takewhile
 from traceback import walk_stack
 from types import FrameType
+from typing import Any
 
 from ..diagnostics import logger
 from .blame import Stopped, is_engine, is_plugin, location
@@ -121,6 +123,7 @@ def _by_signal(watch: _Watch) -> Generator[None]:
         if is_on:
             signal.setitimer(signal.ITIMER_REAL, watch.tick_s)
         if stops:
+            _stop_again_if_caught(frame)
             raise Stopped
 
     is_on = True
@@ -134,6 +137,27 @@ def _by_signal(watch: _Watch) -> Generator[None]:
         signal.setitimer(signal.ITIMER_REAL, 0)
         signal.signal(signal.SIGALRM, handler)
         signal.setitimer(signal.ITIMER_REAL, *timer)
+
+
+def _stop_again_if_caught(frame: FrameType | None) -> None:
+    """After a bare `except`, a plug-in would hang on, or give a result that no replay gives."""
+    frames = [*filter(is_plugin, takewhile(_is_in_the_call, (f for f, _ in walk_stack(frame))))]
+    before = sys.gettrace()
+
+    def trace(at: FrameType, event: str, _: object) -> Any:
+        if event == "line":
+            raise Stopped  # Which also ends the tracing.
+        if event == "return" and at is frames[-1]:
+            sys.settrace(before)
+        return trace
+
+    for each in frames:
+        each.f_trace = trace
+    sys.settrace(lambda *_: None)
+
+
+def _is_in_the_call(frame: FrameType) -> bool:
+    return not is_engine(frame)
 
 
 @contextmanager

@@ -47,7 +47,7 @@ def started(arena: Arena[Any], world: World) -> Game | Need[Game]:
 def applied(game: Game, move: Move) -> Step | Need[Step]:
     if isinstance(move, Miss):
         return ask(game, "miss", returns.step_or_need)
-    return ask(game, "apply", returns.step_or_need, move)
+    return ask(game, "apply", returns.step_or_need, returns.own_copy(move))
 
 
 def finished(game: Game) -> Game | Need[Game]:

@@ -3,6 +3,7 @@
 import sqlite3
 from collections import Counter
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from copy import deepcopy
 from functools import partial
 from hashlib import sha256
 from traceback import walk_tb
@@ -171,7 +172,8 @@ class RoundPlayer:
 
     def _facts(self, member: Member) -> list[Mapping[str, Any]]:
         seats = (own.end.seats[0] for played in self._experience(member.agent) for own in played)
-        return [s.outcome.facts for s in seats if s.label == member.label and s.outcome.facts]
+        facts = [s.outcome.facts for s in seats if s.label == member.label and s.outcome.facts]
+        return deepcopy(facts)  # The arena may change its own.
 
     # Learning and reading
 

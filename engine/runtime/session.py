@@ -179,12 +179,15 @@ async def check_resume(resolved: ResolvedStudy, path: Path) -> tuple[ResolvedStu
         guests = guests_who_moved(store, before.study)
         changes = amendments(before.study, filled.study, store.has_answered, failures, guests)
         edited = resolved.registry.changed_since(logged_code(store))
-        if edited or before.commit != own_commit():
-            # Changed code may go on with a run only if it would have written the same log.
-            logger.info("code has changed; replaying the run before it resumes", code=edited)
-            checked = await re_execute(filled, store, resolved.trials, grown=True)
+        suspects = edited or ["kibitz"] * (before.commit != own_commit())
+        if suspects or resolved.registry.plugins:
+            # Code may go on with a run only if it would have written the same log, and no
+            # digest covers all that a plug-in can read.
+            logger.info("replaying the run before it resumes", changed=edited)
+            with resolved.registry.files.doubting(edited):
+                checked = await re_execute(filled, store, resolved.trials, grown=True)
             if checked.divergence:
-                raise _edited(checked.divergence, edited or ["kibitz"])
+                raise _edited(checked.divergence, suspects or ["what a plug-in reads"])
     return resolved, changes + [f"code: {name}" for name in edited]
 
 

@@ -12,6 +12,7 @@ from ..spending.cap import Traffic
 from ..study.resolved import ResolvedStudy
 from ..study.settings import Limits
 from ..study.trials import Trial
+from ..tasks import shielded
 from .scheduler import Scheduler
 
 _STRAY = "the log holds events that the study does not produce"
@@ -41,7 +42,10 @@ async def re_execute(
     for trial in trials:
         before = journal.checked_events
         journal.replayed.clear()
-        stops = await scheduler.run([trial])
+        try:
+            stops = await scheduler.run([trial])
+        finally:
+            await shielded(scheduler.context.services.close())
         complete &= not stops
         if stops and isinstance(stops[0], Divergence):
             found.append(stops[0])

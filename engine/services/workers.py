@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from hashlib import sha256
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -13,9 +14,10 @@ from cachetools import FIFOCache
 from msgspec import Raw
 
 from ..arena import Need
-from ..errors import Suspension
+from ..errors import Divergence, Suspension, Unusable
 from ..log.events import Computed, encode
 from ..log.journal import Request, Stream
+from ..plugins.blame import is_own
 from ..study.resolved import ResolvedStudy
 from ..tasks import shielded
 
@@ -28,6 +30,7 @@ _MAX_ANSWER_BYTES = 2**26
 _TIMEOUT_S = 600
 _MOST_PROCESSES = 8
 _REMEMBERED_ANSWERS = 4096
+_SHOWN_BYTES = 160
 
 
 class _Process:
@@ -90,25 +93,43 @@ class Workers:
     def __init__(self, resolved: ResolvedStudy) -> None:
         count = min(os.cpu_count() or 1, _MOST_PROCESSES)
         self._processes = [_Process(resolved.registry.folder) for _ in range(count)]
-        self._answers = FIFOCache[str, _Answer](_REMEMBERED_ANSWERS)
+        self._answers = FIFOCache[bytes, _Answer](_REMEMBERED_ANSWERS)
+        self._files = resolved.registry.files
 
     async def meet(self, stream: Stream, need: Need[Any]) -> Any:
+        module = str(need.request[0]).partition(":")[0]
+
         async def perform(request: Request) -> Computed:
-            answer = await self._answer(request, need.affinity)
+            try:
+                answer = await self._answer(request.body, need.affinity)
+            except Suspension as error:
+                if f"No module named {module.partition('.')[0]!r}" not in str(error):
+                    raise
+                raise Unusable(f"Install {module}, or put its folder on PYTHONPATH") from None
             return request.answered(Computed, value=Raw(answer))
 
+        if not is_own(module):
+            self._files.add_need(module, need.request[1:])
         event = await stream.effect(ARENA_SEAT, as_parts(need.request), b"]", perform)
+        if not is_own(module) and self._files.may_change_answers():
+            logged, now = (
+                bytes(event.value),
+                await self._answer(encode(need.request), need.affinity),
+            )
+            if msgspec.json.decode(now) != msgspec.json.decode(logged):
+                sides = (side[:_SHOWN_BYTES].decode(errors="replace") for side in (logged, now))
+                raise Divergence(stream.place, stream.seq - 1, "a Need's answer differs", *sides)
         return msgspec.json.decode(event.value)
 
-    async def _answer(self, request: Request, affinity: int | None) -> bytes:
+    async def _answer(self, request: bytes, affinity: int | None) -> bytes:
         if affinity is not None:
-            return await self._processes[affinity % len(self._processes)].call(request.body)
+            return await self._processes[affinity % len(self._processes)].call(request)
         # The functions are pure, so episodes that ask the same share one answer.
-        shared = self._answers.setdefault(request.digest, _Answer())
+        shared = self._answers.setdefault(sha256(request).digest(), _Answer())
         async with shared.turn:
             if shared.body is None:
                 idlest = min(self._processes, key=lambda process: process.queued)
-                shared.body = await idlest.call(request.body)
+                shared.body = await idlest.call(request)
         return shared.body
 
     async def close(self) -> None:

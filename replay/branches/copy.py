@@ -2,6 +2,7 @@
 
 import sqlite3
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from hashlib import sha256
 from pathlib import Path
@@ -12,7 +13,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ...engine.errors import BadInput, unknown
-from ...engine.log.events import MODELS, STUDY, Closed, Inherited, Piece, Place, Stored
+from ...engine.log.access import SHM, WAL, beside
+from ...engine.log.events import MODELS, STUDY, Closed, Inherited, Opened, Piece, Place, Stored
 from ...engine.log.folders import gather_folder
 from ...engine.log.ownership import creating, sole_writer
 from ...engine.log.reader import Store, StrPath
@@ -122,7 +124,7 @@ def inherit(
         resolved = ResolvedStudy(with_cap(study, usd), folder_of(parent))
     resolved.check_ready()
     with sole_writer(path):
-        if not path.exists():
+        if is_new := not path.exists():
             with creating(path) as db:
                 _copy(parent, kept, db)
                 write_now(db, STUDY, Inherited())
@@ -131,7 +133,22 @@ def inherit(
                 write_now(db, STUDY, replace(opened, code=opened.code | logged_code(parent)))
                 write_now(db, STUDY, Closed("suspended"))
     parent.close()
-    return resume(Source(resolved, None, path), path, watch)
+    try:
+        return resume(Source(resolved, None, path), path, watch)
+    except BadInput:
+        if is_new:
+            _remove_if_unplayed(path)
+        raise
+
+
+def _remove_if_unplayed(path: Path) -> None:
+    """A refused copy holds nothing of its own, and would keep its name from a corrected command."""
+    with suppress(BadInput, OSError), sole_writer(path):
+        with Store(path) as child:
+            was_opened = sum(isinstance(event, Opened) for event in child.sessions()) > 1
+        if not was_opened:
+            for file in (beside(path, WAL), beside(path, SHM), path.resolve()):
+                file.unlink(missing_ok=True)
 
 
 def _copy(parent: Store, kept: Kept, db: sqlite3.Connection) -> None:

@@ -11,7 +11,6 @@ import time
 from collections.abc import Awaitable, Callable, Generator, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
-from itertools import cycle, islice
 from pathlib import Path
 from traceback import walk_tb
 from typing import Any, NamedTuple, TypeVar, cast
@@ -31,6 +30,7 @@ from ...engine.errors import RESUMES, PluginError, Suspension, Unusable
 from ...engine.log.events import Acted, Event, Observed
 from ...engine.plugins import returns
 from ...engine.plugins.blame import ask, blaming, is_own, is_plugin, read
+from ...engine.plugins.chance import UNSEEDED
 from ...engine.plugins.watchdog import watched
 from ...engine.services.workers import in_a_worker
 from ...engine.study.forks import models_of
@@ -42,7 +42,6 @@ from .conformance import example_of
 
 T = TypeVar("T")
 
-_GAMES = 3
 _ROUNDS = 3
 _READERS = 3
 _MOST_MOVES = 300
@@ -51,7 +50,6 @@ _PLAYING_S = 1.0
 _WHATEVER_THE_INPUT = (Unusable, NameError, ImportError, SystemExit)
 _HASHED = {"set", "frozenset", "hash", "keys"}
 
-_GLOBAL = "draws from the global `random` or `numpy.random`. Use a `Random` of its own, seeded"
 _DIFFERS = (
     "gave two results for one input, so the run could not resume or replay. Use no clock, "
     "unseeded chance, `hash` or order of a set, and keep no state in a module or class"
@@ -71,7 +69,7 @@ async def check_quickly(resolved: ResolvedStudy) -> None:
             for call, (result, drawn) in zip(calls, second.get(name, ()), strict=False):
                 with blaming(call.owner, call.name):
                     if (call.result, call.drawn) != (result, drawn):
-                        raise Unusable(_GLOBAL if call.drawn != drawn else _DIFFERS)
+                        raise Unusable(UNSEEDED if call.drawn != drawn else _DIFFERS)
     except PluginError as error:
         raise PluginError(
             f"{error}\nThis was in a quick check, before any call. {RESUMES}"
@@ -185,7 +183,7 @@ def _cases(resolved: ResolvedStudy, is_reversed: bool) -> Iterator[tuple[str, Ca
             scripts.setdefault("script/random", arena.scripts.get("random", _Examples))
         seated, judges = labels[: league.table_sizes[0] if league else 1], study.panel_of(name)
         for model, kind in scripts.items():
-            for game, seeds in enumerate(islice(cycle(_seeds(study, trial)), _GAMES)):
+            for game, seeds in enumerate(_seeds(study, trial)):
                 play = partial(_play, arena, World(*seeds, labels=seated), kind, game, len(judges))
                 yield f"{name} {model} {game}", play
             if issubclass(kind, Learner):
@@ -202,10 +200,9 @@ def _cases(resolved: ResolvedStudy, is_reversed: bool) -> Iterator[tuple[str, Ca
 
 
 def _seeds(study: Study, trial: Trial) -> Iterator[tuple[int, int]]:
-    """Those of the study's own first worlds."""
-    for number in range(1, trial.rounds + 1):
-        for repeat in range(1, study.repeats + 1):
-            yield world_seeds(study, replace(trial, repeat=repeat), number)
+    """Of three of the study's own worlds. The two tries start in ones that differ in each seed."""
+    for number, repeat in (1, 1), (min(2, trial.rounds), 1), (trial.rounds, study.repeats):
+        yield world_seeds(study, replace(trial, repeat=repeat), number)
 
 
 @contextmanager

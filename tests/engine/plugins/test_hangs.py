@@ -25,6 +25,7 @@ ROLLOUTS = 20
 HANGS = {
     "loop": "while True: pass",
     "sleep": "time.sleep(1e6)",
+    "caught": "try: time.sleep(1e6)\n            except: pass",
     "pattern": "__import__('re').match('(a+)+b', 'a' * 99)",
 }
 SOON = "import kibitz.engine.plugins.watchdog as w; w.NAMED_AFTER_S = 1\n"
@@ -50,9 +51,10 @@ raise SystemExit(asyncio.run(cell()))
         (COMMAND, "loop", signal.SIGINT),
         (COMMAND, "sleep", signal.SIGTERM),
         (COMMAND, "pattern", signal.SIGTERM),
+        (COMMAND, "caught", signal.SIGINT),
         (NOTEBOOK, "sleep", signal.SIGINT),
     ],
-    ids=["loop", "sleep", "pattern", "notebook"],
+    ids=["loop", "sleep", "pattern", "caught", "notebook"],
 )
 def test_a_hang_is_named_and_stopping_keeps_the_replies_that_came_meanwhile(
     server, program, hang, stop
@@ -83,7 +85,8 @@ def test_a_hang_is_named_and_stopping_keeps_the_replies_that_came_meanwhile(
         finally:
             ran.kill()
 
-    assert place_of(HANGS[hang]) in named
+    assert place_of(HANGS[hang].splitlines()[0]) in named
+    assert not any(number == 2 for _, number, *_ in scores("s.db"))
     assert status("s.db").calls == server.count == 3 * ROLLOUTS
     assert replay(run(write(".", settings))).complete
     assert server.count == 4 * ROLLOUTS

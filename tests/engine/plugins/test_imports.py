@@ -42,14 +42,26 @@ def test_equal_files_in_two_folders_have_their_own_helpers_and_data():
     [
         ("from helper import N", "N", {"a/helper.py": "N = 7"}),
         ("from . import helper", "helper.N", {"a/helper.py": "N = 7"}),
-        ("import lib.deep", "lib.deep.N", {"a/lib/deep.py": "from .n import N", "a/lib/n.py": "N = 7"}),
-        ("def n():\n    import late\n    return late.N", "n()", {"a/late.py": "from n import N", "a/n.py": "N = 7"}),
+        (
+            "import lib.deep",
+            "lib.deep.N",
+            {"a/lib/deep.py": "from .n import N", "a/lib/n.py": "N = 7"},
+        ),
+        (
+            "def n():\n    import late\n    return late.N",
+            "n()",
+            {"a/late.py": "from n import N", "a/n.py": "N = 7"},
+        ),
         ("from common import N", "N", {"common/__init__.py": "N = 7"}),
-        ("import sys\nsys.path.append(__file__[:-8] + 'far')\nfrom n import N", "N", {"far/n.py": "N = 7"}),
+        (
+            "import sys\nsys.path.append(__file__[:-8] + 'far')\nfrom n import N",
+            "N",
+            {"far/n.py": "N = 7"},
+        ),
         ("import json", "json.loads('7')", {"a/json.py": "1 / 0"}),
     ],
     ids=["beside", "relative", "package", "in play", "the study's", "on the path", "standard"],
-)  # fmt: skip
+)
 def test_a_local_import_works_is_stored_and_is_watched(monkeypatch, start, score, files):
     monkeypatch.setattr(sys, "path", sys.path.copy())
     settings = own_study(arenas=["a/own.py:Sums"], **SMALL)
@@ -65,8 +77,8 @@ def test_a_local_import_works_is_stored_and_is_watched(monkeypatch, start, score
 
 
 def test_in_one_process_an_edited_helper_is_reloaded_and_two_studies_do_not_mix(monkeypatch):
-    def played(folder, helper, out):
-        files = {"own.py": scoring("import helper", "helper.N"), "helper.py": helper}
+    def played(folder, text, out):
+        files = {"own.py": scoring("import helper", "helper.N"), "helper.py": text}
         file = write_files(folder, own_study(**SMALL), files)
         os.utime(f"{folder}/helper.py", (0, 0))  # As for two edits within a second.
         return {score for _, score in points(run(file, out))}

@@ -18,11 +18,28 @@ LETTERS = "' '.join(set('abcdefghijklmnopqrstuvwxyz'))"
     ("edits", "hook", "message"),
     [
         ((ADDED, "'Rare.' if random.random() < 1e-9 else 'Added.'"), "apply", "global `random`"),
-        ((ADDED, "'Rare.' * (numpy.random.rand() < 1e-9)", "SEEN = {}", "import numpy"), "apply", "global"),
-        ((ADDED, "str(random.random())", "Sum(world.round)", "random.seed(world.seed) or Sum(1)"), "apply", "global"),
+        (
+            (ADDED, "'Rare.' * (numpy.random.rand() < 1e-9)", "SEEN = {}", "import numpy"),
+            "apply",
+            "global",
+        ),
+        (
+            (
+                ADDED,
+                "str(random.random())",
+                "Sum(world.round)",
+                "random.seed(world.seed) or Sum(1)",
+            ),
+            "apply",
+            "global `random`",
+        ),
         (("self.random.randrange", "random.randrange"), "move", "global `random`"),
         ((ADDED, "str(time.time_ns())"), "apply", "two results"),
-        ((ADDED, "SEEN", "SEEN = {}", "SEEN = str(random.random())"), "apply", "two results"),
+        (
+            (ADDED, "SEEN", "SEEN = {}", "SEEN = str(random.Random().random())"),
+            "apply",
+            "two results",
+        ),
         (("Sum(world.round)", "Sum(SEEN.setdefault(0, world.seed))"), "view", "two results"),
         ((ADDED, LETTERS), "apply", "order of a set"),
         ((YOURS, "str(random.Random().random())"), "shown", "two results"),
@@ -30,14 +47,15 @@ LETTERS = "' '.join(set('abcdefghijklmnopqrstuvwxyz'))"
         (("memory[-1:]", "random.sample(memory, len(memory))"), "brief", "global `random`"),
         (('"done" if self.moves == 2 else None', "self.moves == 2"), "@property", "as text"),
     ],
-)  # fmt: skip
+)
 def test_it_is_refused_before_any_call(server, edits, hook, message):
     file = write(".", own_study(server), *edits)
 
     with pytest.raises(BadInput, match=message) as caught:
         run(file)
 
-    assert place_of(hook if "@" in hook else f"def {hook}(") + ":" in str(caught.value)
+    line = edits[1] if message == "global `random`" else hook if "@" in hook else f"def {hook}("
+    assert place_of(line) + ":" in str(caught.value)
     assert server.count == 0 and not Path("s.db").exists()
 
 

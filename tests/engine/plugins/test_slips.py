@@ -61,6 +61,7 @@ BAD_RESULTS = [
     ("finish", "None", "a Game"),
     ("record", "['Done.']", "a list of Sections"),
     ("outcomes", "[Outcome(1e308)]", "a finite number within"),
+    ("outcomes", "[Outcome(__import__('numpy').float32('inf'))]", "a finite number within"),
     ("outcomes", "[Outcome(10**400)]", "a finite number within"),
     ("outcomes", "[Outcome(1, details={'who': 'me'})]", "the detail who"),
     ("outcomes", "[Outcome(1, facts=['x'])]", "a dictionary"),
@@ -82,6 +83,12 @@ BAD_LINES = [
     ("move", "sys.exit('Bye.')", "SystemExit('Bye.')"),
     ("shown", "sys.exit()", "SystemExit()"),
     ("review", "sys.exit(3)", "SystemExit(3)"),
+    ("start", "Sum(2, random.randrange(9))", "global `random`"),
+    ("apply", "Step(after, str(random.seed() or random.random()))", "global `random`"),
+    ("apply", "__import__('os').chdir('..')", "the working folder"),
+    ("shown", "past.latest.champion.details.pop('moves')", "changes the past"),
+    ("review", "await __import__('asyncio').gather(bye())", "SystemExit(4)"),
+    ("finish", "Need('worker', ['helper:f'], lambda _: self)", "Install helper"),
     ("view", "__import__('msgspec').json.decode('{')", "DecodeError"),
     ("finish", "Need('judges', ['nobody'], lambda _: self)", "`judges` cannot read"),
     ("read", "history.call('list_history')", "an Action"),
@@ -106,14 +113,15 @@ def slip(hook, bad):
 def test_a_slip_is_named_loses_no_reply_and_resumes_once_corrected(
     server, clean, hook, bad, message
 ):
-    file = write(".", own_study(server), *slip(hook, bad))
+    bye = "SEEN = {}", "async def bye(): sys.exit(4)"
+    file = write(".", own_study(server), *slip(hook, bad), *bye)
 
     with pytest.raises(BadInput) as caught:
         run(file)
 
     said, place = str(caught.value), re.search(r"own\.py, line (\d+)", str(caught.value))
     if (hook, bad, message) in BAD_LINES:
-        assert place[0] == place_of(bad)
+        assert place[0] == place_of("exit(4)" if "bye" in bad else bad)
     else:
         first = int(place_of(f"def {hook}(").rpartition(" ")[2])
         assert int(place[1]) == first - (hook in ("ending", "turn", "read"))  # The decorator's.
@@ -159,6 +167,29 @@ def test_what_follows_a_need_is_checked_too():
 
     assert place_of("lambda") in str(caught.value)
     assert replay(run(write(".", own_study(), STEP, need.format(STEP)))).complete
+
+
+def test_an_arena_that_changes_what_it_is_given_changes_nothing_in_the_log(server, clean):
+    path = run(write(".", own_study(server), 'arguments["n"]', 'arguments.pop("n")'))
+
+    assert logged_results(path) == clean[0]
+
+
+def test_an_arena_that_changes_earlier_facts_gets_them_whole_the_next_time():
+    edits = 'details={"moves": self.moves}', 'facts={"seen": [10]}'
+    edits += "Sum(world.round)", "Sum(1, sum(f['seen'].pop() for f in world.earlier))"
+
+    path = run(write(".", own_study(rounds=3), *edits))
+
+    assert [score // 10 for score in sorted(scores(path).values())] == [0, 0, 1, 1, 2, 2]
+
+
+def test_a_channel_with_no_end_is_named(monkeypatch):
+    monkeypatch.setattr("kibitz.engine.history.offers._MOST_DOCUMENTS", 100)
+    endless = "while True: yield past.latest.leaderboard"
+
+    with pytest.raises(BadInput, match="`shown` gives one reader more than 100 Documents"):
+        run(write(".", own_study(), f"yield {HOOKS['shown'][0]}", endless))
 
 
 def test_check_finds_an_ending_that_is_true():

@@ -6,10 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from kibitz.analysis import report
+from kibitz.analysis import report, write_export
 from kibitz.engine import BadInput, run
 from kibitz.engine.cluster.job import Job
 from kibitz.engine.log.reader import Store
+from kibitz.engine.plugins import Registry
 from kibitz.engine.study.load import load
 from kibitz.replay import fork, replay, unpack
 from support.brains import plays
@@ -171,6 +172,95 @@ def test_a_new_file_in_a_declared_folder_is_a_change():
 
     with pytest.raises(BadInput, match=r"^tasks/b has changed"):
         run(path)
+
+
+@pytest.mark.parametrize("folder", ["TASKS", "data_file('tasks')"])
+@pytest.mark.parametrize("edit", [Path("tasks/b").touch, Path("tasks/a").unlink])
+def test_a_declared_folder_that_changes_during_a_run_is_not_listed(server, folder, edit):
+    def editing(request):
+        if "Round 2" in request.text and len([*Path("tasks").iterdir()]) == 1:
+            edit()
+        return plays(request)
+
+    server.respond = editing
+    text = SOUND.replace("SEEN = {}", "TASKS = data_file('tasks')")
+    text = text.replace("Outcome(self.total", f"Outcome(len([*{folder}.glob('*')])")
+
+    with pytest.raises(BadInput, match=r"tasks/\w was changed while"):
+        run(write_files(".", own_study(server), {"own.py": text, "tasks/a": ""}))
+
+    assert set(scores("s.db").values()) == {1}
+
+
+@pytest.mark.parametrize(
+    ("name", "edited"),
+    [("n.txt", "8"), ("lab/scoring.py", "def score(name): return 8")],
+    ids=["its data", "its function"],
+)
+def test_an_edit_that_only_a_worker_reads_is_never_pooled(monkeypatch, tmp_path, name, edited):
+    need = "return Need('worker', ['scoring:score', 'n.txt'], lambda n: self.replace(total=n))\n"
+    files = {"own.py": SOUND.replace("return self\n", need), "n.txt": "7"}
+    files["lab/scoring.py"] = "def score(name): return int(open(name).read())"
+    write_files(".", own_study(), files)
+    monkeypatch.syspath_prepend("lab")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "lab"))
+    run("s.toml")
+
+    with pytest.raises(BadInput, match=rf"(?s)^{name} has changed.*a Need's answer differs"):
+        run(write_files(".", own_study(rounds=3), {name: edited}))
+
+    harmless = {name: files[name] + "\n"}
+    assert [*scores(run(write_files(".", own_study(rounds=3), harmless))).values()] == [7] * 6
+
+
+@pytest.mark.parametrize("score", ["int(open('.hidden').read())", "len(glob.glob('*.task'))"])
+def test_a_change_that_no_digest_covers_is_never_pooled(score):
+    text = "import glob\n" + SOUND.replace("Outcome(self.total", f"Outcome({score}")
+    run(write_files(".", own_study(), {"own.py": text, ".hidden": "7"}))
+
+    with pytest.raises(BadInput, match=r"^what a plug-in reads has changed"):
+        run(write_files(".", own_study(rounds=3), {".hidden": "8", "new.task": ""}))
+
+
+def test_a_fork_that_is_refused_leaves_no_run():
+    path = run(written())
+    Path("study/n.txt").write_text("8")
+
+    with pytest.raises(BadInput, match=r"n\.txt has changed"):
+        fork(path, "fork.db", 2, swap={"ada": "script/random"})
+
+    assert {file.name for file in Path().glob("fork*")} <= {"fork.db.lock"}
+
+
+def test_a_fork_that_fails_in_play_is_kept():
+    text = SOUND.replace("Sum(world.round)", "Sum(world.round if OK or world.round < 2 else 1 / 0)")
+    text = text.replace("SEEN = {}", "OK = not __import__('os').path.exists('broken')")
+    path = run(write_files(".", own_study(), {"own.py": text}))
+    Path("broken").touch()
+
+    with pytest.raises(BadInput, match="ZeroDivisionError"):
+        fork(path, "fork.db", 2, swap={"ada": "script/random"})
+
+    assert len(scores("fork.db")) == 2
+
+
+def test_an_export_replaces_no_data_that_was_first_read_in_play():
+    path = run(written("undeclared, in play"))
+
+    with pytest.raises(BadInput, match="a file that the run needs"):
+        write_export(path, "episodes", out="study/n.txt")
+
+
+@pytest.mark.parametrize("name", ["prompts/play.toml", "splendor/cards.json", "tasks/a.md"])
+def test_kibitzs_own_digest_covers_its_data(monkeypatch, name):
+    monkeypatch.setattr("kibitz.engine.plugins.LAYERS", [Path("layer")])
+    write_files("layer", {}, {name: "1"})
+    before = Registry(Path()).fingerprint()
+
+    write_files("layer", {}, {"__pycache__/a.pyc": "", ".DS_Store": ""})
+    assert Registry(Path()).changed_since(before) == []
+    write_files("layer", {}, {name: "2"})
+    assert Registry(Path()).changed_since(before) == ["kibitz"]
 
 
 def test_a_ray_worker_is_sent_the_imports_and_the_data(tmp_path):

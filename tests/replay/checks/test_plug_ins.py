@@ -45,9 +45,14 @@ def test_init_writes_nothing_if_either_file_exists(existing):
         ("arena", "Random(world.seed)", "Random()", "played twice"),
         ("method", BRIEF, "[str(time.time_ns())]", "could not resume or replay"),
         ("method", BRIEF, "SEEN.setdefault(now.episodes[-1].round, memory)", "keep no state"),
-        ("method", BRIEF, f"SEEN.setdefault({IN_PLAY}, memory) if now.tools else []", "between"),
+        (
+            "method",
+            BRIEF,
+            f"SEEN.setdefault({IN_PLAY}, memory) if now.tools and memory else []",
+            "between",
+        ),
         ("method", "else memory", "else 1 / 0", "ZeroDivisionError"),
-        ("script", "self.random.choice", "random.choice", "does not replay"),
+        ("script", "self.random.choice", "random.Random().choice", "does not replay"),
         ("script", '"amount": game.debt', '"amount": -1', "is refused"),
     ],
 )
