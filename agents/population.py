@@ -101,25 +101,31 @@ class Population:
 
     @asynccontextmanager
     async def seated(
-        self, traffic: Traffic, guests: Mapping[str, Guest], run: Path
+        self,
+        traffic: Traffic,
+        guests: Mapping[str, Guest],
+        run: Path,
+        others: Sequence["Population"] = (),
     ) -> AsyncGenerator[None]:
-        self._methods.check_length(run)
-        self._guests = guests
-        people = [
-            label
-            for label in self._study.agents
-            if label not in guests and has_person(self._study, label)
-        ]
+        cells, people = (self, *others), dict[str, None]()
         with Store(run) as store:
-            self._watch = ActionWatch(traffic, (event for _, event in store.every(Proved)))
+            watch = ActionWatch(traffic, (event for _, event in store.every(Proved)))
+        for cell in cells:
+            cell._methods.check_length(run)
+            labels = (label for label in cell._study.agents if has_person(cell._study, label))
+            people |= {label: None for label in labels if label not in guests}
         async with AsyncExitStack() as stack:
             if people:
                 from .external.people import hosting
 
-                hosted = await stack.enter_async_context(hosting(self._study.people, people, run))
-                self._guests = {**guests, **hosted}
-            if self._harnesses:
-                await stack.enter_async_context(self._harnesses.connected(traffic, run))
+                hosted = await stack.enter_async_context(
+                    hosting(self._study.people, [*people], run)
+                )
+                guests = {**guests, **hosted}
+            for cell in cells:
+                cell._guests, cell._watch = guests, watch
+            if harnesses := [cell._harnesses for cell in cells if cell._harnesses]:
+                await stack.enter_async_context(harnesses[0].connected(traffic, run, harnesses[1:]))
             yield
 
     def call_through(

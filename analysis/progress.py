@@ -18,7 +18,10 @@ from ..engine.study.settings import EXCERPT, Study, is_script
 from ..engine.study.trials import Arm, Trial, episodes_per_round, trials_of
 from .branches.decisions import seats_to_compare
 
-_EPISODES_DONE = f"SELECT count(*) FROM events WHERE kind IN ('finished', 'advised') AND {STANDS}"
+_EPISODES_DONE = (
+    "SELECT trial, round, count(*) FROM events"
+    f" WHERE kind IN ('finished', 'advised') AND {STANDS} GROUP BY trial, round"
+)
 
 
 class SuspendedWork(Struct, frozen=True):
@@ -29,7 +32,7 @@ class SuspendedWork(Struct, frozen=True):
 
 class Status(Printable, frozen=True):
     state: str
-    """`done`, `suspended`, `interrupted`, `failed`, or `open`: running now, or killed."""
+    """`done`, `partial`, `suspended`, `interrupted`, `failed`, or `open`: running, or killed."""
     idle_s: float
     """Seconds since the last event."""
     trials: int
@@ -99,6 +102,7 @@ def status(run: StrPath) -> Status:
         work = list(work_of(store, study))
         source = study.shadow or study.rejudging or (None, *study.forks)[-1]
         trials = {part.trial.id for part in work}
+        planned = {(part.trial.id, part.round) for part in work}
         account, cap_usd = account_of(store), study.limits.usd
         bill = account.bill
         spent: dict[Key, float] = defaultdict(float)
@@ -115,8 +119,8 @@ def status(run: StrPath) -> Status:
             sum(part.done and part.inherited for part in work),
             source.origin if source else None,
             sum(part.episodes for part in work),
-            store.value(_EPISODES_DONE),
-            sum(place.purpose == "play" for place, _ in store.every(Abandoned)),
+            sum(n for *at, n in store.query(_EPISODES_DONE) if tuple(at) in planned),
+            sum(at.purpose == "play" and at[:2] in planned for at, _ in store.every(Abandoned)),
             bill.calls,
             None if bill.unpriced_calls else bill.usd,
             bill.usd,
@@ -198,13 +202,13 @@ def still_to_pay(study: Study, work: list[Work], spent: Mapping[Key, float]) -> 
             for member in trial.members
             for point in ((number, stream, sys.maxsize) for stream in streams)
         )
-        players = study.summary.model or EXCERPT, *(model for _, model in models)
-        callers = *study.final_panel_of(trial.arena), *(players if study.plays else ())
+        players = trial.study.summary.model or EXCERPT, *(model for _, model in models)
+        callers = *trial.study.final_panel_of(trial.arena), *(players if study.plays else ())
         if all(map(is_script, callers)):
             continue
         # Round 1 has no reading, so it and the later rounds never stand in for each other.
         setting = trial.arena, trial.condition, channel_at(study, trial, number), number == 1
-        kind = (setting, trial.members, models) if study.plays else trial.arena
+        kind = (setting, trial.suffix, trial.members, models) if study.plays else trial.arena
         usd = spent.get((trial.id, number, arm.name if arm else None), 0)
         if not done:
             unfinished.append((kind, trial.id, usd))

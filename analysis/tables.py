@@ -13,7 +13,7 @@ import msgspec
 from ..engine.errors import unknown
 from ..engine.log.events import Seat
 from ..engine.log.reader import Store, StrPath
-from ..engine.log.sql_views import CALLS, EPISODES, EVENTS, IN_SPAN, spans
+from ..engine.log.sql_views import CALLS, EPISODES, EVENTS, IN_SPAN, billed_spans, spans
 from ..engine.study.forks import agent_at
 from ..engine.study.trials import league_of
 
@@ -29,7 +29,7 @@ def episodes(store: Store) -> Iterator[Row]:
 
 
 def episodes_with_facts(store: Store) -> Iterator[tuple[Row, dict[str, Any]]]:
-    study, names = store.opened().study, EPISODES.types()
+    names = EPISODES.types(study := store.opened().study)
     read_seat = msgspec.json.Decoder(Seat).decode
     # Few events end an episode, so finding them by kind is several times quicker than by place.
     by_trial: dict[str, list[list[Any]]] = defaultdict(list)
@@ -39,14 +39,14 @@ def episodes_with_facts(store: Store) -> Iterator[tuple[Row, dict[str, Any]]]:
         trial, league = span.trial, league_of(study, span.trial)
         copies = {member.label: member.copy for member in trial.members}
         arms = {arm.name: arm for arm in trial.arms}
-        games_each = study.rollouts * (league.most_games_each if league else 1)
+        games_each = trial.study.rollouts * (league.most_games_each if league else 1)
         for number, *values, stored in by_trial[trial.id]:
             if not span.first_round <= number <= span.last_round:
                 continue
             row: Row = dict(zip(names, (*span.values, number, *values), strict=True))
             seat, end = read_seat(stored), (number, row["stream"], sys.maxsize)
             agent = agent_at(study, trial, seat.agent, end, arms.get(row["arm"]))
-            row["model"] = study.model(agent.model).id
+            row["model"] = trial.study.model(agent.model).id
             row["rollout"] = copies[seat.label] * games_each + seat.rollout
             details = {k: v for k, v in seat.outcome.details.items() if k not in row}
             yield row | details, seat.outcome.facts
@@ -54,13 +54,13 @@ def episodes_with_facts(store: Store) -> Iterator[tuple[Row, dict[str, Any]]]:
 
 def calls(store: Store) -> Iterator[Row]:
     """One row per model reply, side calls and rejected summaries included."""
-    names = CALLS.types()
+    names = CALLS.types(store.opened().study)
     return (dict(zip(names, values, strict=True)) for values in _call_values(store))
 
 
 def _call_values(store: Store) -> Iterator[tuple[object, ...]]:
     query = CALLS.select(index="events_by_place", where=IN_SPAN)
-    for span in spans(store.opened().study):
+    for span in billed_spans(store.opened().study):
         for row in store.query(query, span.bounds):
             yield span.values + row[:-1] + (bool(row[-1]),)  # SQLite has no booleans.
 
@@ -99,9 +99,9 @@ def flat(store: Store, table: str) -> Flat:
     if table not in TABLES:
         raise unknown("table", table, TABLES)
     if table == "calls":
-        return Flat(CALLS.types(), _call_values(store))
+        return Flat(CALLS.types(store.opened().study), _call_values(store))
     if table == "events":
         return Flat(_EVENT_COLUMNS, store.query(f"{EVENTS} {_EVENT_ORDER}"))
-    rows, columns = list(episodes(store)), EPISODES.types()
+    rows, columns = list(episodes(store)), EPISODES.types(store.opened().study)
     columns |= dict.fromkeys(sorted({name for row in rows for name in row} - columns.keys()), float)
     return Flat(columns, [list(map(row.get, columns)) for row in rows])

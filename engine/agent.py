@@ -160,8 +160,10 @@ class Models(Protocol):
         """The low or the high end, given how often each conversation is held."""
         ...
 
-    def connected(self, traffic: Traffic, run: Path) -> AbstractAsyncContextManager[None]:
-        """Allow calls to go out. A replay never enters this."""
+    def connected(
+        self, traffic: Traffic, run: Path, others: Sequence[Any] = ()
+    ) -> AbstractAsyncContextManager[None]:
+        """Allow calls to go out, also for the other cells' models. A replay never enters this."""
         ...
 
     async def summarise(
@@ -185,9 +187,9 @@ class Population(Protocol):
         ...
 
     def seated(
-        self, traffic: Traffic, guests: Mapping[str, Guest], run: Path
+        self, traffic: Traffic, guests: Mapping[str, Guest], run: Path, others: Sequence[Any] = ()
     ) -> AbstractAsyncContextManager[None]:
-        """Let people, harnesses and other guests play. A replay never enters this."""
+        """Let people, harnesses and other guests play, in all cells. A replay never enters this."""
         ...
 
     def call_through(self, ask: Callable[[Any], Awaitable[Any]], traffic: Traffic) -> None:

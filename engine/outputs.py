@@ -17,6 +17,7 @@ from typing import Any, BinaryIO, cast
 from .errors import BadInput
 from .log.access import SHM, WAL, WRITER
 from .log.reader import Store, StrPath, is_run
+from .study.factors import cells_of
 from .study.file import read_tables
 
 _DRAFT = ".kibitz-draft-"
@@ -134,8 +135,9 @@ def files_of(store: Store) -> list[Path]:
     """The files that a run names, such as its plug-ins and their data."""
     opened = store.opened()
     folder = store.path.resolve().parent / opened.folder
-    options = [agent.harness_options for agent in opened.study.agents.values()]
-    named = (folder / name for name in {*opened.code, *_texts([opened.study.options, options])})
+    cells = [cell.study for cell in cells_of(opened.study)]
+    options = [(c.options, [agent.harness_options for agent in c.agents.values()]) for c in cells]
+    named = (folder / name for name in {*opened.code, *_texts(options)})
     return [path for path in named if os.path.isfile(path)]  # noqa: PTH113 (any text is tried)
 
 

@@ -53,7 +53,7 @@ def preview(
         trials = {found.id: found for found in trials_of(study)}
         if (chosen := trials.get(trial or next(iter(trials)))) is None:
             raise unknown("trial", trial or "", trials)
-        agents = {member.label: member.agent for member in chosen.members}
+        agents = {member.label: member.learner for member in chosen.members}
         if (reader := reader or next(iter(agents))) not in agents:
             raise unknown("reader", reader, agents)
         sealed = 0
@@ -78,7 +78,7 @@ def preview(
         own = [label for label, agent in agents.items() if agent == agents[reader]]
         try:
             offers = Offers(channel, past, list(agents), summary)
-            documents, _ = offers.open(reader, own if study.history.own_traces else ())
+            documents, _ = offers.open(reader, own if chosen.study.history.own_traces else ())
             shown = [Shown(d.id, d.round, d.kind, d.label, d.text) for d in documents]
         except PluginError as error:
             raise PluginError(f"{name} fails before round {round}. Correct it: {error}") from error

@@ -159,6 +159,7 @@ class _Run:
 
     def settings(self) -> dict[str, Any]:
         tables: dict[str, Any] = msgspec.json.decode(encode(self.opened.study))
+        del tables["cells"], tables["suffixes"], tables["hidden"]
         tables["forks"] = dict(enumerate[Any](tables["forks"], 1))
         tables["version"] = {"kibitz": self.opened.version, **self.opened.arenas}
         return dict(_flattened(tables | {"code": self.opened.code}))
@@ -166,10 +167,10 @@ class _Run:
     def scores(self) -> dict[_Cell, _Rounds]:
         found: dict[_Cell, _Rounds] = defaultdict(lambda: defaultdict(list))
         for place, end in self.store.every(Finished):
-            if not place.arm and self.has_sealed(place):
-                trial = self.trials[place.trial]
+            trial = self.trials.get(place.trial)
+            if trial and place.round <= trial.rounds and not place.arm and self.has_sealed(place):
                 for seat in end.seats:
-                    cell = trial.arena, trial.condition, trial.channel, seat.agent
+                    cell = trial.arena, trial.condition, trial.channel + trial.suffix, seat.agent
                     found[cell][place.trial, place.round].append(seat.outcome.score)
         return found
 

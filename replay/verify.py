@@ -86,7 +86,7 @@ async def _replay(run: StrPath, wanted: str | None) -> Verdict:
         changed,
         [
             f"{name} (version {versions[name]}, now {arena.version})"
-            for name, arena in resolved.arenas.items()
+            for name, arena in resolved.cells[0].arenas.items()
             if versions.get(name, arena.version) != arena.version
         ],
         commit if checked.divergence and is_another(commit) else None,

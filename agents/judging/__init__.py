@@ -24,22 +24,21 @@ class Judges:
     """A request is `(panel, rubric, material, images)`. The answer is a review for each judge."""
 
     def __init__(self, resolved: ResolvedStudy) -> None:
-        self._prompts = resolved.prompts
-        self._models = cast("Models", resolved.models)
+        self._resolved = resolved
 
     async def meet(self, stream: Stream, need: Need[Any]) -> list[Review]:
         panel, work = _read(need)
+        cell = self._resolved.of(stream.place.trial)
+        models, prompts = cast("Models", cell.models), cell.prompts
         reviews: list[Review] = []
         for number, name in enumerate(panel, 1):
             if script := SCRIPTED_JUDGES.get(name.lower()):
                 reviews.append(script(work))
-            elif name not in self._models.routes:
+            elif name not in models.routes:
                 raise Unusable(f"the judge {name} is not in the arena's option `judges`")
             else:
-                caller = self._models.caller(
-                    name, stream, self._prompts, f"{JUDGE}{number}", ARENA_SEAT
-                )
-                reviews.append(await review(caller, work, self._prompts))
+                caller = models.caller(name, stream, prompts, f"{JUDGE}{number}", ARENA_SEAT)
+                reviews.append(await review(caller, work, prompts))
         return reviews
 
     @staticmethod

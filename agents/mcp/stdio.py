@@ -21,7 +21,7 @@ from ...engine.planning.workload import arena_named
 from ...engine.runtime.blocking import block_on_reading
 from ...engine.services.dispatch import resolve_here
 from ...engine.services.workers import in_a_worker
-from ...engine.study.resolved import ResolvedStudy
+from ...engine.study.resolved_cell import ResolvedCell
 from ..external.single_player import study_for, visit
 from ..playing.reading import finish_tool
 from .guest import McpGuest
@@ -35,8 +35,10 @@ def play(arena: str, out: StrPath | None = None, **settings: Any) -> Path:
     client = _Client(_lasting_portal())
     source = study_for(arena, out, **settings)
     source.resolved.check_ready()
-    (kind,) = source.resolved.arenas.values()
-    client.server.set_result(server_of(client.guest, kind.rules, _session_tools(source.resolved)))
+    (kind,) = source.resolved.arenas
+    client.server.set_result(
+        server_of(client.guest, kind.rules, _session_tools(*source.resolved.cells))
+    )
     try:
         path = visit(client, source)
     except Suspension as suspension:
@@ -46,7 +48,7 @@ def play(arena: str, out: StrPath | None = None, **settings: Any) -> Path:
     return path
 
 
-def _session_tools(resolved: ResolvedStudy) -> list[Tool]:
+def _session_tools(resolved: ResolvedCell) -> list[Tool]:
     """From a game of its own, since a run may resume in a reading stage."""
     ((name, options),) = resolved.study.options.items()
     tools = block_on_reading(in_a_worker(resolved.registry.folder, opening_tools, name, options))

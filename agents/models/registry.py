@@ -7,7 +7,7 @@ from typing import cast
 
 from ...engine.agent import ConversationSize, Use
 from ...engine.errors import BadInput, Impasse, unknown
-from ...engine.log.events import Served
+from ...engine.log.events import Served, encode
 from ...engine.log.journal import Stream
 from ...engine.log.reader import Store
 from ...engine.log.writer import Log
@@ -92,23 +92,30 @@ class Models:
         return estimate(self.routes[model], conversations, high)
 
     @asynccontextmanager
-    async def connected(self, traffic: Traffic, run: Path) -> AsyncGenerator[None]:
-        found, routes = variables(self._folder), self._called.values()
+    async def connected(
+        self, traffic: Traffic, run: Path, others: Sequence["Models"] = ()
+    ) -> AsyncGenerator[None]:
+        cells, found = (self, *others), variables(self._folder)
+        routes = [route for cell in cells for route in cell._called.values()]
         secrets = {secret for route in routes for secret in route.credentials(found).secrets}
         limits = {route.endpoint: route.settings.concurrency for route in routes}
         # Even if all the others hang, an endpoint keeps half of an even share of the places.
-        places, others = traffic.budget.limit, len(limits) - 1
-        spare = max(places // (2 * others + 2), 1) if others > 0 else 0
-        most = max((places - spare) // max(others, 1), 1)
+        places, rest = traffic.budget.limit, len(limits) - 1
+        spare = max(places // (2 * rest + 2), 1) if rest > 0 else 0
+        most = max((places - spare) // max(rest, 1), 1)
         throttles = {at: Throttle(min(limit or most, most)) for at, limit in limits.items()}
         with Store(run) as store:
             served = ServedModels(event for _, event in store.every(Served))
         async with AsyncExitStack() as stack:
-            stack.callback(self._clients.clear)
-            for name, route in self._called.items():
-                client = Client(route, traffic, throttles[route.endpoint], found, secrets, served)
-                stack.push_async_callback(client.close)
-                self._clients[name] = client
+            clients: dict[bytes, Client] = {}
+            for cell in cells:
+                stack.callback(cell._clients.clear)
+                for name, route in cell._called.items():
+                    if (same := encode((name, route.settings))) not in clients:
+                        throttle = throttles[route.endpoint]
+                        clients[same] = Client(route, traffic, throttle, found, secrets, served)
+                        stack.push_async_callback(clients[same].close)
+                    cell._clients[name] = clients[same]
             yield
 
     def call_through(self, ask: Callable[[RemoteCall], Awaitable[Answer]], capped: bool) -> None:

@@ -8,7 +8,7 @@ import msgspec
 from ...agents.models.conversation import reply_of
 from ...engine.log.events import Place, Replied
 from ...engine.log.reader import Store, StrPath
-from ...engine.log.sql_views import IN_SPAN, TRIAL_COLUMNS, spans
+from ...engine.log.sql_views import IN_SPAN, spans, trial_columns
 from ...engine.parts import rebuild, rebuild_relayed
 from ...engine.study.settings import JUDGE
 from ..tables import Row
@@ -35,14 +35,15 @@ def transcripts(run: StrPath, *, reasoning: bool = False) -> Iterator[Row]:
 
 
 def conversations(store: Store, reasoning: bool) -> Iterator[Row]:
-    for span in spans(store.opened().study):
+    columns = trial_columns(study := store.opened().study)
+    for span in spans(study):
         for number, stream in store.query(_STREAMS, span.bounds):
             place = Place(span.trial.id, number, stream)
             seats = end.seats if (end := store.score_of(place)) else ()
             scores = {(n, seat.agent): seat.outcome.score for n, seat in enumerate(seats)}
             for turn in _last_turns(_own(store, place)) + _last_turns(_relayed(store, place)):
                 reply = turn.reply
-                yield dict(zip(TRIAL_COLUMNS, span.values, strict=True)) | {
+                yield dict(zip(columns, span.values, strict=True)) | {
                     "round": number,
                     "agent": reply.agent or None,
                     "purpose": "judge" if reply.agent.startswith(JUDGE) else place.purpose,

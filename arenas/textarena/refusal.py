@@ -36,5 +36,5 @@ def check_sound(options: Mapping[str, Any], study: Study, folder: Path) -> None:
 
 
 def _tables(options: Mapping[str, Any], study: Study) -> set[tuple[str, int]]:
-    league = League.of(len(study.agents), options)
+    league = League.of(study.players, options)
     return {(options["game"], seats) for seats in (league.table_sizes if league else [1])}

@@ -30,6 +30,8 @@ def plan(study: str, probe: bool, as_json: bool) -> None:
 @click.argument("study")
 @click.option("--out", metavar="RUN", help="The run file.  [default: the study's name, as .db]")
 @usd_option
+@click.option("--repeats", metavar="A-B", help="Play only these repeats, as a pilot or a share.")
+@click.option("--rounds", type=int, metavar="N", help="Play only the first N rounds.")
 @click.option(
     "--ray",
     is_flag=False,

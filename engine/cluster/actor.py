@@ -1,12 +1,14 @@
 """A Ray actor. It plays some trials against a scratch copy of their part of the run."""
 
 import sqlite3
+from collections.abc import Collection
 from contextlib import closing
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import anyio
+from msgspec.structs import replace
 
 from ..errors import BadInput
 from ..log.events import MODELS, Place
@@ -34,7 +36,7 @@ def _has_hung(seconds: float) -> bool:
 
 class _MirroredLog(Log):
     driver: DriverLink
-    trials: set[str]
+    trials: Collection[str]
 
     def append(self, place: Place, seq: int | None, kind: str, link: bytes, body: bytes) -> None:
         super().append(place, seq, kind, link, body)
@@ -92,7 +94,8 @@ class TrialWorker:
         with closing(sqlite3.connect(self._mirror)) as db, db:
             db.executemany(f"INSERT INTO {table} VALUES ({','.join('?' * len(rows[0]))})", rows)
 
-    async def play(self, trials: set[str]) -> None:
+    async def play(self, trials: dict[str, int]) -> None:
+        """`trials` has the rounds to play of each."""
         try:
             with anyio.CancelScope() as self._playing:
                 self._stops = await self._play(trials)
@@ -101,19 +104,21 @@ class TrialWorker:
         self._stops = self._stops or []
         self._driver.due.set()
 
-    async def _play(self, trials: set[str]) -> list[Exception]:
+    async def _play(self, trials: dict[str, int]) -> list[Exception]:
         resolved, driver = self._resolved, self._driver
         limits = resolved.study.limits
         traffic = Traffic(limits, Bill())
-        resolved.population.call_through(partial(driver.ask, "call"), traffic)
+        for number, cell in enumerate(resolved.cells):
+            cell.population.call_through(partial(driver.ask, "call", number), traffic)
         with Store(self._mirror) as store, process_limits_raised(0), watched(_has_hung):
             async with _MirroredLog.open(self._mirror) as log:
                 assert isinstance(log, _MirroredLog)
                 log.driver, log.trials = driver, trials
                 scheduler = Scheduler(resolved, Journal(store, log), traffic)
                 self._context, scheduler.pace = scheduler.context, _DriversPace(driver)
+                own = [replace(t, rounds=trials[t.id]) for t in resolved.trials if t.id in trials]
                 try:
-                    return await scheduler.run([t for t in resolved.trials if t.id in trials])
+                    return await scheduler.run(own)
                 finally:
                     await shielded(scheduler.context.services.close())
 

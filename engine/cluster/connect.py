@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import Any
 
 from ..errors import BadInput
+from ..study.factors import cells_of
 from ..study.forks import has_person
 from ..study.settings import Study
 
@@ -59,7 +60,8 @@ def joined(study: Study, address: str) -> Generator[None]:
 
 
 def _refuse_what_is_local(study: Study) -> None:
-    for label, agent in study.agents.items():
-        if agent.harness or has_person(study, label):
+    agents = ((c.study, *agent) for c in cells_of(study) for agent in c.study.agents.items())
+    for own, label, agent in agents:
+        if agent.harness or has_person(own, label):
             who = "a harness" if agent.harness else "a person"
             raise BadInput(f"{who} cannot play on a Ray worker. Leave out --ray.", "agents", label)

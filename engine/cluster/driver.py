@@ -38,7 +38,7 @@ class ClusterScheduler(Scheduler):
             job, wanted = Job.of(self.context.resolved), resources(self.context.resolved)
             count = min(_room_for(wanted), len(trials))
             # In the study's order, so that each worker gets some of every arena and condition.
-            shares = ({trial.id for trial in trials[n::count]} for n in range(count))
+            shares = ({trial.id: trial.rounds for trial in trials[n::count]} for n in range(count))
             workers += (_Worker(self.context, self.pace, job, wanted, share) for share in shares)
             await _all_ready(workers)
             stops = await run_all(worker.play() for worker in workers)
@@ -81,7 +81,7 @@ class _Worker:
         pace: Pacing,
         job: Job,
         wanted: dict[str, float],
-        trials: set[str],
+        trials: dict[str, int],
     ) -> None:
         assert context.journal.log
         self._context, self._log, self._pace = context, context.journal.log, pace
@@ -169,9 +169,9 @@ class _Worker:
             case "commit":
                 calls.start_soon(self._serve, number, self._log.committed)
             case "call":
-                models = self._context.resolved.models
+                models = self._context.resolved.cells[int(arguments[0])].models
                 calls.start_soon(
-                    self._serve, number, partial(models.serve, arguments[0], self._log)
+                    self._serve, number, partial(models.serve, arguments[1], self._log)
                 )
             case "sealed":
                 held = partial(self._pace.sealed, *arguments) if self._paced else checkpoint

@@ -28,7 +28,7 @@ class Job(NamedTuple):
         files = {file.name: content for file, content, _ in found if content is not None}
         reads_others = (
             len(files) < len(registry.files.by_name)
-            or any(arena.uses_files for arena in resolved.arenas.values())
+            or any(arena.uses_files for arena in resolved.arenas)
             or any(options.data or options.python for options in _workspaces(resolved))
         )
         folder = registry.folder.resolve()
@@ -42,7 +42,7 @@ class Job(NamedTuple):
             raise BadInput(
                 f"{' and '.join(differing)} differs from the driver's. Give all nodes the same."
             )
-        for arena in resolved.arenas.values():
+        for arena in resolved.arenas:
             with resolved.registry.files.in_use():
                 arena.check_ready(folder)
         return resolved
@@ -60,7 +60,7 @@ def resources(resolved: ResolvedStudy) -> dict[str, float]:
 
 
 def _workspaces(resolved: ResolvedStudy) -> Iterator[WorkspaceOptions]:
-    pending: list[object] = [arena.options for arena in resolved.arenas.values()]
+    pending: list[object] = [arena.options for arena in resolved.arenas]
     while pending:
         if isinstance(value := pending.pop(), WorkspaceOptions):
             yield value

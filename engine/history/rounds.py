@@ -128,7 +128,8 @@ class SealedRounds:
 
     def _experienced(self, number: int) -> dict[str, list[Experience]]:
         by_agent: dict[str, list[Experience]] = {}
+        learners = {member.label: member.learner for member in self._trial.members}
         for place, end in self._ends(number).items():
             for index, seat in enumerate(end.seats):
-                by_agent.setdefault(seat.agent, []).append(Experience(place, index, end))
+                by_agent.setdefault(learners[seat.label], []).append(Experience(place, index, end))
         return by_agent

@@ -121,7 +121,8 @@ class Inherited(Event, frozen=True, tag="inherited"):
 
 
 class Closed(Event, frozen=True, tag="closed"):
-    state: Literal["done", "suspended", "interrupted", "failed"]
+    state: Literal["done", "partial", "suspended", "interrupted", "failed"]
+    """`partial`: the part that was asked for is done, and the plan has more."""
 
 
 # Effects: results that came from the world

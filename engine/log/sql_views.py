@@ -5,25 +5,47 @@ events itself, so it also reads a run whose views are older.
 """
 
 import sqlite3
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import closing
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from ..errors import BadInput
+from ..study.factors import cells_of, factors_of
 from ..study.forks import channel_at
 from ..study.settings import JUDGE, JUDGED, Study
-from ..study.trials import Trial, trials_of
+from ..study.trials import Trial, hidden_trials, trials_of
 from .ownership import writing
 from .reader import NOT_VOID, STANDS, Store
 
-TRIAL_COLUMNS = {"trial": str, "arena": str, "condition": str, "channel": str, "repeat": int}
-"""Each row begins with these. To add one, name it here and give its value in `spans`."""
+_TRIAL_COLUMNS = {"trial": str, "arena": str, "condition": str, "channel": str, "repeat": int}
 _LAST_ROUND = 2**31 - 1
 
 
+def trial_columns(study: Study) -> dict[str, type]:
+    """Each row begins with these."""
+    return _TRIAL_COLUMNS | dict.fromkeys(factors_of(study), str)
+
+
+def check_factor_name(name: str) -> None:
+    others = (
+        "run",
+        "first_round",
+        "last_round",
+        "details",
+        "facts",
+        "messages",
+        "tools",
+        "replies",
+    )
+    others += ("id", "kind", "at", "link", "body")  # Those of `events`, which the views join.
+    if name.casefold() in {*_TRIAL_COLUMNS, *EPISODES.columns, *CALLS.columns, *others}:
+        raise BadInput("a run has a column of this name already. Rename it.", "factors", name)
+
+
 class Span(NamedTuple):
-    """Rounds of a trial that have the same `values` of `TRIAL_COLUMNS`."""
+    """Rounds of a trial that have the same `values` of `trial_columns`."""
 
     trial: Trial
     values: tuple[object, ...]
@@ -37,24 +59,43 @@ class Span(NamedTuple):
 
 
 def spans(study: Study) -> Iterator[Span]:
-    """One for each trial, and one more wherever a fork changes its channel."""
+    """What the plan holds. A trial comes under each cell that needs it."""
+    for cell in cells_of(study):
+        for trial in trials_of(cell.study):
+            yield from _spans(trial, cell.levels.values(), cell.study.rounds_of(trial.arena))
+
+
+def billed_spans(study: Study) -> Iterator[Span]:
+    """Each trial once, hidden ones too. It has no level of a factor whose levels share it."""
+    levels: dict[str, Collection[str | None]] = {}
+    for cell in cells_of(study):
+        for trial in trials_of(cell.study):
+            pairs = zip(levels.get(trial.id, own := cell.levels.values()), own, strict=True)
+            levels[trial.id] = [level if level == other else None for level, other in pairs]
+    unplanned = [None] * len(factors_of(study))
+    for trial in (*trials_of(study), *hidden_trials(study)):
+        yield from _spans(trial, levels.get(trial.id, unplanned), _LAST_ROUND)
+
+
+def _spans(trial: Trial, levels: Collection[str | None], last_round: int) -> Iterator[Span]:
+    """One, and one more wherever a fork changes the channel."""
+    study = trial.study
     starts = sorted({1, *(fork.round + later for fork in study.forks for later in (0, 1))})
-    for trial in trials_of(study):
-        channel = partial(channel_at, study, trial)
-        firsts = [n for n in starts if n == 1 or channel(n) != channel(n - 1)]
-        for first, after in zip(firsts, [*firsts[1:], _LAST_ROUND + 1], strict=True):
-            values = trial.id, trial.arena, trial.condition, channel(first), trial.repeat
-            yield Span(trial, values, first, after - 1)
+    channel = partial(channel_at, study, trial)
+    firsts = [n for n in starts if n == 1 or (n <= last_round and channel(n) != channel(n - 1))]
+    for first, after in zip(firsts, [*firsts[1:], last_round + 1], strict=True):
+        values = trial.id, trial.arena, trial.condition, channel(first), trial.repeat, *levels
+        yield Span(trial, values, first, after - 1)
 
 
 class Table(NamedTuple):
     columns: dict[str, tuple[type, str]]
-    """The type and SQL of each after `TRIAL_COLUMNS`. NULL is one that only Python can fill."""
+    """The type and SQL of each after `trial_columns`. NULL is one that only Python can fill."""
     where: str
     join: str = ""
 
-    def types(self) -> dict[str, type]:
-        return TRIAL_COLUMNS | {name: kind for name, (kind, _) in self.columns.items()}
+    def types(self, study: Study) -> dict[str, type]:
+        return trial_columns(study) | {name: kind for name, (kind, _) in self.columns.items()}
 
     def select(self, *more: str, index: str, where: str = "1") -> str:
         """The query for its `columns` and then any `more`, in the order of their places."""
@@ -64,11 +105,12 @@ class Table(NamedTuple):
             f" WHERE {where} AND {self.where} ORDER BY round, stream, seq, events.id"
         )
 
-    def view(self, *more: str) -> str:
+    def view(self, study: Study, *more: str, spans: str = "trial_spans") -> str:
         """What follows SELECT in the stored view."""
         own = (f"{sql} AS {name}" for name, (_, sql) in self.columns.items() if sql != "NULL")
-        return ",\n    ".join([*(f't."{name}"' for name in TRIAL_COLUMNS), *own, *more]) + (
-            f"\nFROM trial_spans t CROSS JOIN events INDEXED BY events_by_place {self.join}"
+        first = (f"t.{_quoted(name)}" for name in trial_columns(study))
+        return ",\n    ".join([*first, *own, *more]) + (
+            f"\nFROM {spans} t CROSS JOIN events INDEXED BY events_by_place {self.join}"
             "\nWHERE events.trial = t.trial AND round BETWEEN first_round AND last_round"
             f" AND {self.where}"
         )
@@ -170,29 +212,40 @@ EVENTS = f"SELECT trial, round, stream, seq, kind, {_BODY} AS body FROM events"
 
 def install_views(path: Path, study: Study) -> None:
     """Store the views, unless the run has views already and its trials are as they were."""
-    rows = _span_rows(study)
+    tables = _span_rows(study)
     with Store(path) as store:
         has_views = store.value("SELECT count(*) FROM sqlite_master WHERE type = 'view'")
-        if has_views and store.sessions() and _span_rows(store.opened().study) == rows:
+        if has_views and store.sessions() and _span_rows(store.opened().study) == tables:
             return
     details = f"coalesce({_seat('outcome.details')}, '{{}}') AS details"
     views = {
-        "rounds": f"SELECT DISTINCT {Table({'round': (int, 'round')}, '1').view()}",
-        "episodes": f"SELECT {_episodes(_get).view(details)}",
-        "calls": f"SELECT {_calls(_get).view()}",
+        "rounds": f"SELECT DISTINCT {Table({'round': (int, 'round')}, '1').view(study)}",
+        "episodes": f"SELECT {_episodes(_get).view(study, details)}",
+        "calls": f"SELECT {_calls(_get).view(study, spans='billed_spans')}",
         "events_json": EVENTS,
     }
-    types = TRIAL_COLUMNS | {"first_round": int, "last_round": int}
-    names = [f'"{name}" {"TEXT" if kind is str else kind.__name__}' for name, kind in types.items()]
     with writing(path), closing(sqlite3.connect(path)) as db, db:
         db.execute("BEGIN IMMEDIATE")
-        db.execute("DROP TABLE IF EXISTS trial_spans")
-        db.execute(f"CREATE TABLE trial_spans ({', '.join(names)})")
-        db.executemany(f"INSERT INTO trial_spans VALUES ({', '.join('?' * len(names))})", rows)
+        for name, (columns, *rows) in tables.items():
+            db.execute(f"DROP TABLE IF EXISTS {name}")
+            db.execute(f"CREATE TABLE {name} ({', '.join(map(str, columns))})")
+            db.executemany(f"INSERT INTO {name} VALUES ({', '.join('?' * len(columns))})", rows)
         for name, select in views.items():
             db.execute(f"DROP VIEW IF EXISTS {name}")
             db.execute(f"CREATE VIEW {name} AS {select}")
 
 
-def _span_rows(study: Study) -> list[tuple[object, ...]]:
-    return [(*span.values, span.first_round, span.last_round) for span in spans(study)]
+def _span_rows(study: Study) -> dict[str, list[Sequence[object]]]:
+    """Each table's columns, and then its rows."""
+    types = trial_columns(study) | {"first_round": int, "last_round": int}
+    columns = [
+        f"{_quoted(name)} {'TEXT' if kind is str else 'int'}" for name, kind in types.items()
+    ]
+    return {
+        name: [columns, *((*span.values, span.first_round, span.last_round) for span in found)]
+        for name, found in (("trial_spans", spans(study)), ("billed_spans", billed_spans(study)))
+    }
+
+
+def _quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'

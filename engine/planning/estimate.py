@@ -1,6 +1,6 @@
 """What a study will do and cost, worked out before it runs."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import starmap
 from typing import Generic, Literal, TypeVar
@@ -8,10 +8,12 @@ from typing import Generic, Literal, TypeVar
 from msgspec import Struct
 
 from ..agent import ConversationSize
+from ..errors import BadInput
+from ..log.events import encode
 from ..printing import Printable, count, dollars, printable, table
 from ..runtime.blocking import block_on_reading
 from ..study.load import StudyLike, load, with_servers
-from ..study.resolved import ResolvedStudy
+from ..study.resolved_cell import ResolvedCell
 from ..study.trials import episodes_planned
 from .probe import Probe, probe_all
 from .workload import Workload
@@ -75,13 +77,21 @@ def plan(study: StudyLike, *, probe: bool = False) -> Plan:
     episodes = {str(condition): 0 for condition in resolved.study.conditions}
     for trial in resolved.trials:
         episodes[trial.condition] += episodes_planned(resolved.study, trial)
-    workload = Workload(resolved)
-    lows, highs = workload.conversations(high=False), workload.conversations(high=True)
-    models = {name: _estimate(resolved, name, lows[name], highs[name]) for name in highs}
+    parts: dict[str, list[Estimate]] = defaultdict(list)
+    keyless, probes, tried = dict[str, BadInput](), list[Probe](), set[bytes]()
+    for cell in resolved.cells:
+        workload = Workload(cell)
+        lows, highs = workload.conversations(high=False), workload.conversations(high=True)
+        for name in highs:
+            parts[name].append(_estimate(cell, name, lows[name], highs[name]))
+        keyless |= cell.models.key_problems()
+        settings = {encode(cell.study.model(name)): name for name in highs if name not in keyless}
+        if probe:
+            ready = [name for same, name in settings.items() if same not in tried]
+            probes += block_on_reading(probe_all(cell, ready))
+        tried |= settings.keys()
+    models = {name: _total(found) for name, found in parts.items()}
     total, cap_usd = _total(models.values()), resolved.study.limits.usd
-    keyless = resolved.models.key_problems()
-    ready = [name for name in models if name not in keyless]
-    probes = block_on_reading(probe_all(resolved, ready)) if probe else []
     return Plan(
         len(resolved.trials),
         sum(trial.rounds for trial in resolved.trials),
@@ -93,7 +103,7 @@ def plan(study: StudyLike, *, probe: bool = False) -> Plan:
         _compared(cap_usd, total.usd),
         probes,
         [*map(str, keyless.values()), *(f"{p.model}: {p.problem}" for p in probes if p.problem)],
-        resolved.models.deprecations(),
+        resolved.deprecations(),
     )
 
 
@@ -113,7 +123,7 @@ def _sum(ranges: list[Range[N]]) -> Range[N]:
 
 
 def _estimate(
-    resolved: ResolvedStudy,
+    resolved: ResolvedCell,
     model: str,
     lows: Counter[ConversationSize],
     highs: Counter[ConversationSize],

@@ -16,7 +16,7 @@ from ..log.reader import Store
 from ..log.writer import Log
 from ..spending.bill import Bill
 from ..spending.cap import Traffic
-from ..study.resolved import ResolvedStudy
+from ..study.resolved_cell import ResolvedCell
 from ..study.settings import Agent, Summary
 from ..tasks import run_all
 
@@ -43,7 +43,7 @@ class Probe(Struct, frozen=True):
     usd: float | None = None
 
 
-async def probe_all(resolved: ResolvedStudy, models: Collection[str]) -> list[Probe]:
+async def probe_all(resolved: ResolvedCell, models: Collection[str]) -> list[Probe]:
     traffic = Traffic(resolved.study.limits, Bill())
     with TemporaryDirectory() as folder:
         path = Path(folder, "probe.db")
@@ -57,7 +57,7 @@ async def probe_all(resolved: ResolvedStudy, models: Collection[str]) -> list[Pr
 
 
 async def _try(
-    resolved: ResolvedStudy, journal: Journal, traffic: Traffic, model: str
+    resolved: ResolvedCell, journal: Journal, traffic: Traffic, model: str
 ) -> str | None:
     study, settings = resolved.study, resolved.study.model(model)
     impatient = replace(settings, attempts=1, timeout_s=min(settings.timeout_s, _LONGEST_WAIT_S))

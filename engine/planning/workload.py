@@ -24,7 +24,7 @@ from ..services.workers import in_a_worker
 from ..study.convert import convert
 from ..study.league import League
 from ..study.names import base_of
-from ..study.resolved import ResolvedStudy
+from ..study.resolved_cell import ResolvedCell
 from ..study.settings import EXCERPT, is_paid
 from ..study.trials import Trial, episodes_planned, league_of
 
@@ -137,7 +137,7 @@ def _random_game(arena: Arena[Any], world: World) -> tuple[list[tuple[Observed, 
 
 
 class Workload:
-    def __init__(self, resolved: ResolvedStudy) -> None:
+    def __init__(self, resolved: ResolvedCell) -> None:
         self._resolved = resolved
         self._study = resolved.study
         for arena in resolved.arenas.values():
@@ -169,7 +169,7 @@ class Workload:
                     f"{name} has no script `random` to take sizes from. Add one.", "arenas"
                 )
             arenas[name].check_ready(self._resolved.registry.folder)
-            league = League.of(len(self._study.agents), self._study.engine_options(name))
+            league = League.of(self._study.players, self._study.engine_options(name))
             wanted[name] = options, league.table_sizes[0] if league else 1
         try:
             games = block_on_reading(

@@ -35,9 +35,11 @@ class RunContext:
 
     def round_turn(self, trial: Trial, number: int) -> AbstractAsyncContextManager[None]:
         agents = frozenset(member.agent for member in trial.members)
-        if any(has_person(self.resolved.study, agent) for agent in agents):
+        if any(has_person(trial.study, agent) for agent in agents):
             return nullcontext()
-        return self._rounds.turn((trial.arena, trial.channel, agents), (number, trial.repeat))
+        return self._rounds.turn(
+            (trial.arena, trial.channel, trial.suffix, agents), (number, trial.repeat)
+        )
 
     def stream_turn(
         self, trial: Trial, number: int, agents: Iterable[Agent]
@@ -47,9 +49,7 @@ class RunContext:
         if any(is_person(model) for model, _ in players):
             return nullcontext()  # A person is offered all their games at once.
         if players and all(is_script(model) for model, _ in players):
-            return self._scripted.turn(
-                self.resolved.study.panel_of(trial.arena), (number, trial.repeat)
-            )
+            return self._scripted.turn(trial.study.panel_of(trial.arena), (number, trial.repeat))
         return self._streams.turn((trial.arena, players), (number, trial.repeat))
 
 

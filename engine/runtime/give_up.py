@@ -14,6 +14,7 @@ from ..log.ownership import sole_writer
 from ..log.reader import Store, StrPath
 from ..log.writer import Log
 from ..printing import Printable, table
+from ..study.factors import agents_of
 from ..study.load import stored_study
 from .blocking import block_on
 from .session import check_resume
@@ -56,8 +57,8 @@ async def _give_up(path: Path, trials: Sequence[str], agents: Sequence[str]) -> 
     Store(path).close()
     with sole_writer(path), Store(path) as store:
         opened = store.opened()
-        for label in set(agents) - opened.study.agents.keys():
-            raise unknown("agent", label, opened.study.agents)
+        for label in set(agents) - set(agents_of(opened.study)):
+            raise unknown("agent", label, agents_of(opened.study))
         if store.sessions()[-1] == Closed("done"):
             raise BadInput(f"{path} has finished, so there is nothing to give up.")
         work = _suspended(store, trials) if trials or not agents else {}

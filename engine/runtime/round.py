@@ -57,15 +57,16 @@ class RoundPlayer:
         self, context: RunContext, trial: Trial, past: SealedRounds, arm: Arm | None = None
     ) -> None:
         self._context = context
-        self._study = context.resolved.study
-        self._population = context.resolved.population
+        self._cell = context.resolved.of(trial.id)
+        self._study = trial.study
+        self._population = self._cell.population
         self._trial = trial
         self._past = past
         self._arm = arm
         self._number = arm.round if arm else past.count + 1
         self._public = past.public(self._number - 1)
-        self._arena = context.resolved.arenas[trial.arena]
-        self._channel = context.resolved.channels[channel_at(self._study, trial, self._number)]
+        self._arena = self._cell.arenas[trial.arena]
+        self._channel = self._cell.channels[channel_at(self._study, trial, self._number)]
         self._notes: dict[Member, str] = {}
         self._offers: Offers | None = None
         self.memories: Mapping[str, Any] = past.memories if self._public else {}
@@ -157,29 +158,33 @@ class RoundPlayer:
     ) -> Assignment:
         # The two arms of a pair share their players' seeds, as they share their worlds.
         where = f"{self._arm.pair}|{name}" if self._arm and self._arm.pair else name
-        seed = derive(self._study.seed, "player", self._trial.id, self._number, where, seat)
+        # So do the levels of a factor.
+        trial = self._trial.id.removesuffix(self._trial.suffix)
+        seed = derive(self._study.seed, "player", trial, self._number, where, seat)
         agent = self._agent(member, name, move)
-        past = self._experience(member.agent)
-        prompts = self._context.resolved.prompts_of[member.agent]
-        known = past, self.memories.get(member.agent), self._study.rounds_of(self._trial.arena)
+        past = self._experience(member)
+        prompts = self._cell.prompts_of[member.agent]
+        known = past, self.memories.get(member.learner), self._study.rounds_of(self._trial.arena)
         return Assignment(
             stream, self._arena, member.agent, agent, member.label, seed, prompts, seat, *known
         )
 
-    def _experience(self, agent: str) -> Sequence[Sequence[Experience]]:
-        return self._past.experience(agent, self._number - 1)
+    def _experience(self, member: Member) -> Sequence[Sequence[Experience]]:
+        return self._past.experience(member.learner, self._number - 1)
 
     def _facts(self, member: Member) -> list[Mapping[str, Any]]:
-        seats = (own.end.seats[0] for played in self._experience(member.agent) for own in played)
+        seats = (own.end.seats[0] for played in self._experience(member) for own in played)
         return [s.outcome.facts for s in seats if s.label == member.label and s.outcome.facts]
 
     # Learning and reading
 
     async def learn_and_summarise(self) -> FromLastRound:
         learners = {
-            f"learn/{member.agent}": member
+            f"learn/{member.learner}": member
             for member in self._trial.members
-            if self._public and not member.copy and self._population.learns(member.agent)
+            if self._public
+            and (member.is_alone or not member.copy)
+            and self._population.learns(member.agent)
         }
 
         def learn(name: str, stream: Stream) -> Awaitable[Learnt]:
@@ -189,7 +194,9 @@ class RoundPlayer:
             self.in_turn([member], name, Learnt, partial(learn, name))
             for name, member in learners.items()
         )
-        learnt = {end.agent: end.memory for end in ends if end}
+        learnt = {
+            m.learner: end.memory for m, end in zip(learners.values(), ends, strict=True) if end
+        }
         return FromLastRound(await self._summary(), {**self.memories, **learnt})
 
     async def _summary(self) -> Document | None:
@@ -204,7 +211,7 @@ class RoundPlayer:
         if model == EXCERPT:
             text = excerpt_of(channel, latest)
         else:
-            prompts = self._context.resolved.prompts
+            prompts = self._cell.prompts
             request = request_of(channel, latest, prompts)
             text = await self._population.models.summarise(stream, model, prompts, request)
         clean = Sanitiser()
@@ -240,9 +247,7 @@ class RoundPlayer:
         if not documents:
             return Noted(member.agent, "")
         assignment = self.assignment(stream, name, member)
-        history = self._context.resolved.history(
-            documents, settings.calls, stream.record, assignment.prompts
-        )
+        history = self._cell.history(documents, settings.calls, stream.record, assignment.prompts)
         return await self._population.read(
             assignment,
             Reader(member.label, self._own_labels(member), self._number, assignment.seed),
@@ -250,7 +255,9 @@ class RoundPlayer:
         )
 
     def _own_labels(self, member: Member) -> tuple[str, ...]:
-        return tuple(other.label for other in self._trial.members if other.agent == member.agent)
+        if self._trial.condition == "social":
+            return (member.label,)
+        return tuple(other.label for other in self._trial.members)
 
     def _open(self, offers: Offers, member: Member) -> tuple[list[Document], Offered]:
         own = self._own_labels(member) if self._study.history.own_traces else ()

@@ -11,7 +11,7 @@ from ..spending.cap import Traffic
 from ..spending.pace import Pace, Pacing
 from ..study.forks import models_of
 from ..study.resolved import ResolvedStudy
-from ..study.settings import Study, is_script
+from ..study.settings import is_script
 from ..study.trials import Trial, episodes_per_round
 from ..tasks import outcomes
 from .context import RunContext
@@ -30,7 +30,7 @@ class Scheduler:
         return [error for error in await outcomes(map(self._trial, in_order)) if error]
 
     async def _trial(self, trial: Trial) -> None:
-        context, study = self.context, self.context.resolved.study
+        context, study = self.context, trial.study
         past = SealedRounds(study, trial, context.archive, len(context.resolved.trials))
         try:
             for number in range(1, trial.rounds + 1):
@@ -50,7 +50,8 @@ def _rounds_inherited(store: Store) -> Counter[str]:
     return Counter(trial for (trial,) in store.query(query, [store.inherited()]))
 
 
-def _models(study: Study, trial: Trial) -> list[str]:
+def _models(trial: Trial) -> list[str]:
+    study = trial.study
     players = (model for member in trial.members for model in models_of(study, member.agent))
     return [*players, *study.panel_of(trial.arena)]
 
@@ -60,5 +61,5 @@ def _paid_work(resolved: ResolvedStudy, inherited: Counter[str]) -> dict[str, tu
     return {
         trial.id: (trial.rounds - inherited[trial.id], episodes_per_round(study, trial))
         for trial in resolved.trials
-        if not all(map(is_script, _models(study, trial)))
+        if not all(map(is_script, _models(trial)))
     }

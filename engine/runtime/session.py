@@ -14,7 +14,7 @@ from msgspec import Struct
 from ..cluster.connect import LOCAL, joined
 from ..diagnostics import logger
 from ..errors import BadInput, Divergence, Suspension, unknown
-from ..log.events import MODELS, STUDY, Closed, Failed, Opened, Served
+from ..log.events import MODELS, STUDY, Closed, Failed, Opened, Place, Served
 from ..log.journal import Journal
 from ..log.ownership import creating, sole_writer
 from ..log.reader import Store, StrPath
@@ -22,11 +22,20 @@ from ..log.sql_views import install_views
 from ..log.writer import Log
 from ..spending.bill import bill_of
 from ..spending.cap import Traffic
-from ..study.amend import amendments, guests_who_moved
+from ..study.amend import Record, amended
 from ..study.file import located
-from ..study.load import Source, StudyLike, load, with_lineage, with_servers, with_stored_facts
+from ..study.load import (
+    Source,
+    StudyLike,
+    load,
+    with_ids_of,
+    with_lineage,
+    with_servers,
+    with_stored_facts,
+)
+from ..study.part import Numbers, Part, span
 from ..study.resolved import ResolvedStudy
-from ..study.trials import episodes_planned, rounds_planned
+from ..study.trials import Trial, episodes_planned, rounds_planned
 from ..tasks import background, shielded
 from ..version import own_commit, own_version, written_by
 from .blocking import Interrupt, block_on, cancelled_by
@@ -78,16 +87,20 @@ def run(
     watch: Watcher | None = None,
     ray: bool | str | None = None,
     accept_served: Sequence[str] = (),
+    repeats: Numbers = None,
+    rounds: int | None = None,
 ) -> Path:
     """Run a study to its end, or resume it if `out` exists, and return the run's path.
 
     `usd` replaces the study's cap. `ray` plays the trials on a Ray cluster: its address, or
     True to start one on this machine. `accept_served` names models that a server may answer
-    with from now on. Raises BadInput before any call is made, or RunSuspended when a provider
-    stops the work.
+    with from now on. `repeats`, such as "1-3", and `rounds` play only that part of the plan.
+    Raises BadInput before any call is made, or RunSuspended when a provider stops the work.
     """
     accepted = [accept_served] if isinstance(accept_served, str) else accept_served
-    source = load(study, usd, out)._replace(accepted=accepted)
+    source = load(study, usd, out)._replace(
+        accepted=accepted, part=Part(span(repeats, "the repeats"), rounds)
+    )
     if (path := source.run) is None:
         raise BadInput("a study given as a dictionary needs `out`, the run file to write.")
     return resume(source, path, watch, LOCAL if ray is True else ray or None)
@@ -103,7 +116,10 @@ def resume(source: Source, path: Path, watch: Watcher | None, ray: str | None = 
         settings = source.resolved.study
         with (
             sole_writer(path),
-            process_limits_raised(settings.limits.concurrency * (len(settings.agents) + 1)),
+            process_limits_raised(
+                settings.limits.concurrency
+                * (len(settings.agents) * len(source.resolved.cells) + 1)
+            ),
         ):
             await _session(source, path, watch, interrupt, bool(ray))
 
@@ -116,6 +132,7 @@ async def _session(
     source: Source, path: Path, watch: Watcher | None, interrupt: Interrupt, on_ray: bool
 ) -> None:
     resolved, changes = source.resolved, list[str]()
+    source.part.of(resolved.study, resolved.trials)
     with located(source.file):
         if path.exists():
             resolved, changes = await cancelled_by(interrupt, check_resume(resolved, path))
@@ -127,7 +144,7 @@ async def _session(
     if not path.exists():
         with creating(path):
             pass
-    for sentence in resolved.models.deprecations():
+    for sentence in resolved.deprecations():
         logger.warning(sentence)
     with Store(path) as store:
         traffic = Traffic(resolved.study.limits, bill_of(store))
@@ -137,25 +154,27 @@ async def _session(
                     raise unknown("name for --accept-served:", name, paused)
                 log.note(MODELS, Served("", name))
             await log.committed()
-            await stack.enter_async_context(resolved.models.connected(traffic, path))
-            if resolved.study.plays:
-                await stack.enter_async_context(
-                    resolved.population.seated(traffic, source.guests, path)
-                )
+            await stack.enter_async_context(resolved.connected(traffic, source.guests, path))
             install_views(path, resolved.study)
             keep_files(resolved, log.keep)
             log.note(STUDY, opening(resolved, path, changes))
             log.fold_in_next()  # So that any copy of the run shows that it was open.
-            scheduler = _scheduler(on_ray)(resolved, Journal(store, log), traffic)
+            part = resolved.only(source.part.of(resolved.study, resolved.trials))
+            scheduler = _scheduler(on_ray)(part, Journal(store, log), traffic)
             closed = Closed("failed")
             stack.callback(lambda: log.note(STUDY, closed))
             stops = await _supervise(scheduler, watch, interrupt)
             for error in stops or ():
                 if not isinstance(error, Suspension):
                     raise _edited(error) if isinstance(error, Divergence) else error
-            closed = Closed("interrupted" if stops is None else "suspended" if stops else "done")
+            ended = "done" if is_complete(store, resolved.trials) else "partial"
+            closed = Closed("interrupted" if stops is None else "suspended" if stops else ended)
     if stops:
         raise RunSuspended(path, [stop for stop in stops if isinstance(stop, Suspension)])
+
+
+def is_complete(store: Store, trials: Sequence[Trial]) -> bool:
+    return all(not t.rounds or store.last(Place(t.id, t.rounds, "seal")) for t in trials)
 
 
 def _scheduler(on_ray: bool) -> type[Scheduler]:
@@ -174,12 +193,13 @@ async def check_resume(resolved: ResolvedStudy, path: Path) -> tuple[ResolvedStu
         before = store.opened()
         stack.enter_context(written_by(before.commit))
         resolved = with_lineage(resolved, before.study)
-        failures = [failure for _, failure in store.every(Failed)]
-        filled = with_stored_facts(resolved, before.study)
-        guests = guests_who_moved(store, before.study)
-        changes = amendments(before.study, filled.study, store.has_answered, failures, guests)
+        filled, record = with_stored_facts(resolved, before.study), Record(store)
+        study, changes = amended(before.study, filled.study, record, resolved.summarised)
+        resolved, filled = (with_ids_of(each, study) for each in (resolved, filled))
         edited = resolved.registry.changed_since(logged_code(store))
-        if edited or before.commit != own_commit():
+        # What was hidden went unchecked meanwhile.
+        may_return = any(cell not in study.hidden for cell in before.study.hidden)
+        if edited or may_return or before.commit != own_commit():
             # Changed code may go on with a run only if it would have written the same log.
             logger.info("code has changed; replaying the run before it resumes", code=edited)
             checked = await re_execute(filled, store, resolved.trials, grown=True)
@@ -199,16 +219,14 @@ def _edited(divergence: Divergence, names: Sequence[str] = ()) -> BadInput:
 
 def opening(resolved: ResolvedStudy, path: Path, changes: list[str]) -> Opened:
     # A published run should not name the study's folder unless files are found through it.
-    needed = resolved.registry.files.by_name or any(
-        arena.uses_files for arena in resolved.arenas.values()
-    )
+    needed = resolved.registry.files.by_name or any(arena.uses_files for arena in resolved.arenas)
     folder = resolved.registry.folder if needed else path.resolve().parent
     return Opened(
         resolved.study,
         Path(os.path.relpath(folder, path.resolve().parent)).as_posix(),
         own_version(),
         resolved.registry.fingerprint(),
-        {name: arena.version for name, arena in resolved.arenas.items()},
+        {name: arena.version for name, arena in resolved.cells[0].arenas.items()},
         changes,
         own_commit(),
     )

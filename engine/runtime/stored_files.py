@@ -113,7 +113,7 @@ def _secrets(resolved: ResolvedStudy) -> set[bytes]:
     for folder in (Path.cwd(), resolved.registry.folder):
         with suppress(OSError, UnicodeDecodeError):
             variables += dotenv_values(folder / ".env", interpolate=False).items()
-    named = set(re.findall(r"\w+", encode(resolved.study.models).decode()))
+    named = set(re.findall(r"\w+", encode([cell.study.models for cell in resolved.cells]).decode()))
     return {
         os.fsencode(value.strip())
         for name, value in variables

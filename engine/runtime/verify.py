@@ -1,5 +1,6 @@
 """Re-executes a run from its log alone."""
 
+import sys
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ from ..spending.bill import Bill
 from ..spending.cap import Traffic
 from ..study.resolved import ResolvedStudy
 from ..study.settings import Limits
-from ..study.trials import Trial
+from ..study.trials import Trial, hidden_trials
 from .scheduler import Scheduler
 
 _STRAY = "the log holds events that the study does not produce"
@@ -39,7 +40,7 @@ async def re_execute(
     complete = True
     # One trial at a time: nothing waits here, and memory stays that of one round.
     for trial in trials:
-        before = journal.checked_events
+        before, logged = journal.checked_events, _logged(store, trial, bool(resolved.study.hidden))
         journal.replayed.clear()
         stops = await scheduler.run([trial])
         complete &= not stops
@@ -47,11 +48,14 @@ async def re_execute(
             found.append(stops[0])
         elif stops and not isinstance(stops[0], EndOfLog):
             raise stops[0]
-        elif journal.checked_events - before != _logged(store, trial) or (stops and closed_as_done):
+        elif journal.checked_events - before != logged or (stops and closed_as_done):
             found.append(_gap(stops[0]) if stops else _stray(journal, trial.id))
     if len(trials) == len(resolved.trials):
         written = {name for (name,) in store.query("SELECT DISTINCT trial FROM events")}
-        unplanned = written - {STUDY.trial, *(trial.id for trial in trials)}
+        unplanned = written - {
+            STUDY.trial,
+            *(t.id for t in (*trials, *hidden_trials(resolved.study))),
+        }
         found += (_stray(journal, name) for name in sorted(unplanned))
     first = min(found, key=lambda divergence: divergence.round, default=None)
     episodes = scheduler.context.episodes_done
@@ -67,8 +71,11 @@ def _altered_settings(store: Store) -> list[Divergence]:
     ]
 
 
-def _logged(store: Store, trial: Trial) -> int:
-    return store.value("SELECT count(seq) FROM events WHERE trial = ?", [trial.id])
+def _logged(store: Store, trial: Trial, is_shrunk: bool) -> int:
+    """Without the rounds that a shrunk plan hides."""
+    last = trial.study.rounds_of(trial.arena) if is_shrunk else sys.maxsize
+    query = "SELECT count(seq) FROM events WHERE trial = ? AND round <= ?"
+    return store.value(query, [trial.id, last])
 
 
 def _gap(end: BaseException) -> Divergence:

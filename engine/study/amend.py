@@ -1,18 +1,18 @@
-"""Decides which edits a started study can take."""
+"""Decides which edits a started study can take, and which of its trials carry on."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
-from typing import Any, cast
+from collections.abc import Collection, Iterator, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import msgspec
 
 from ..errors import BadInput
-from ..log.events import Failed, Moved, Started, decode
+from ..log.events import Failed, Moved, Replied, Started, decode
 from ..log.reader import Store
-from .forks import models_of
-from .settings import Study, is_script
-from .trials import trials_of
-
-Key = tuple[str, ...]
+from .factors import Key, agents_of, cells_of, described, factors_of, of_cells
+from .identity import Needed, Shape, flattened, needed, with_suffixes
+from .settings import Cell, Study, is_script
+from .trials import hidden_trials, trials_of
 
 _FREE_MODEL_KEYS = {
     *("base_url", "api_key_env", "headers", "stream", "price"),
@@ -24,88 +24,207 @@ _OWN_STOPS = ("abandoned", "unsent")
 _REMEDY = "Put it back to resume, or start another run with --out."
 
 
-def amendments(
-    old: Study,
-    new: Study,
-    has_answered: Callable[[str], bool],
-    failures: Sequence[Failed],
-    has_moved: Collection[str],
-) -> list[str]:
-    """Describe the edits that a run can take, and refuse any other by name.
+class Record:
+    """What a run has done so far, which limits what may change."""
 
-    `has_answered` takes an agent's label, "" for the summary model, or a model's id.
-    `has_moved` holds the agents whose moves came from outside, such as people and harnesses.
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self.failures = [failure for _, failure in store.every(Failed)]
+
+    def answered(self, name: str, trials: Collection[str]) -> bool:
+        """`name` is an agent's label, a model's id, or "" for the summary model."""
+        return any((trial, name) in self._answers for trial in trials)
+
+    def moved(self, label: str, trials: Collection[str]) -> bool:
+        """For an agent whose moves come from outside, such as a person or a harness."""
+        return any((trial, label) in self._moves for trial in trials)
+
+    @cached_property
+    def _answers(self) -> set[tuple[str, str]]:
+        replies = self._store.every(Replied)
+        return {(at.trial, name) for at, reply in replies for name in (reply.agent, reply.model)}
+
+    @cached_property
+    def _moves(self) -> set[tuple[str, str]]:
+        seats = {(place, move.seat) for place, move in self._store.every(Moved)}
+        study = self._store.opened().study
+        members = {trial.id: trial.members for trial in (*trials_of(study), *hidden_trials(study))}
+        found: set[tuple[str, str]] = set()
+        for place, seat in seats:
+            start = decode(self._store.rows(place)[0].body)
+            label = start.labels[seat] if isinstance(start, Started) else place.stream.split("/")[1]
+            found.update((place.trial, m.agent) for m in members[place.trial] if m.label == label)
+        return found
+
+
+class Amended(NamedTuple):
+    study: Study
+    """The new one, with the ids of the trials that carry on, and with what it hides."""
+    changes: list[str]
+
+
+def amended(
+    old: Study, new: Study, record: Record | None, summarised: Collection[str] = ()
+) -> Amended:
+    """Take the edits that change no result of the run, and refuse any other by name.
+
+    Without a `record`, every trial counts as played. `summarised` holds the channels that call the
+    summary model.
     """
-    before, after = dict(_settings(old)), dict(_settings(new))
-    causes = {(failure.model, failure.cause) for failure in failures}
-    cut_off = {failure.model for failure in failures if failure.fault == "output_limit"}
-    failing = {model for model, cause in causes if cause not in _OWN_STOPS}
+    earlier, cells = [*cells_of(old), *old.hidden], cells_of(new)
+    before, after = needed(earlier, summarised), needed(cells, summarised)
+    changes = dict.fromkeys(_changes_of_plan(old, new))
+    kept: dict[tuple[int, str], str] = {}
+    for name, uses in after.items():
+        for use in uses:
+            if match := _carried_on(use, uses, before.get(name, ()), record):
+                kept[id(use.cell), name] = match.suffix
+                differing = _differing(match.shape, use.shape)
+                changes |= {": ".join(_described(key, match, use)): None for key in differing}
+    if not kept:
+        raise BadInput(
+            "the study no longer has any of this run's trials. Keep an arena, a channel and a "
+            "level as the run has them, or start another run with --out."
+        )
+    taken = {name + use.suffix for name, uses in before.items() for use in uses}
+    cells = with_suffixes(cells, after, kept, taken)
+    return Amended(of_cells(cells, _not_covered(earlier, cells)), list(changes))
 
-    def is_free(key: Key, was: Any, now: Any) -> bool:
-        # This shapes later requests, but is the only way past an overflow in unknown words.
-        lowered = key[-1] == "context_tokens" and now and (was is None or now < was)
-        if lowered and before.get((*key[:-1], "id")) in failing:
-            return True
-        # Likewise for a review or summary that never fits. A player's limit stays as it was.
-        raised = key[0] != "agents" and key[-1] == "max_tokens" and now and now > (was or 0)
-        if raised and (before.get((*key[:-1], "id")), "rejected") in causes:
-            return True
-        # No reply that was cut off at a limit which the user did not choose has been played.
-        if key[-1] == "max_tokens" and before.get((*key[:-1], "id")) in cut_off:
-            return True
-        match key:
-            case ("agents", _, "score_no_action"):
-                return True
-            case ("repeats",) | ("options", _, "rounds"):
-                return bool(was and now and now > was) and old.plays
-            case ("models", name, setting):
-                return setting in _FREE_MODEL_KEYS or not has_answered(old.model(name).id)
-            case ("limits" | "people", _):
-                return True
-            case ("options", arena, "workspace", "commands_at_once" | "cpus" | "gpus"):
-                return "workspace" not in new.own_options.get(arena, ())
-            case ("agents", label, "harness_options", setting):
-                is_untried = bool(old.agents[label].harness) and label not in has_moved
-                return setting in _FREE_HARNESS_KEYS or is_untried
-            case ("agents", _, "model", setting) | ("summary", "model", setting):
-                ids = (str(side.get((*key[:-1], "id"))) for side in (before, after))
-                if setting in _FREE_MODEL_KEYS:
-                    return True
-                # A player that has never answered has shaped nothing, so its id can be corrected.
-                label = key[1] if key[0] == "agents" else ""
-                return not (any(map(is_script, ids)) or has_answered(label) or label in has_moved)
-            case _:
-                return False
 
-    changes: list[str] = []
-    for key in after | before:
-        was, now = before.get(key), after.get(key)
-        if was == now:
-            continue
-        shown, change = _as_written(key, old, new), f"{_text(was)} to {_text(now)}"
-        if not is_free(key, was, now):
-            raise BadInput(
-                f"changed from {change}, which would change this run's results. {_REMEDY}",
-                *shown,
+def _carried_on(
+    use: Needed, siblings: Sequence[Needed], earlier: Sequence[Needed], record: Record | None
+) -> Needed | None:
+    """The run's trials that these continue, or None if they are new."""
+    newest = {old.suffix: old.shape for old in reversed(earlier)}
+    earlier = [old._replace(shape=newest[old.suffix]) for old in earlier]
+    related = [old for old in earlier if _agree(old.cell, use.cell)]
+    if same := next((old for old in (*related, *earlier) if old.shape == use.shape), None):
+        return same
+    refusal = None
+    for old in related:
+        # What an added or a dropped factor varies tells trials apart, and amends none.
+        peers = [new for new in siblings if _agree(old.cell, new.cell)]
+        others = [other for other in related if other.cell.levels != old.cell.levels]
+        is_same_cell = old.cell.levels == use.cell.levels
+        varied = set[Key]() if is_same_cell else _varied(peers) | _varied([old, *others])
+        differing = _differing(old.shape, use.shape)
+        fixed = [key for key in differing if key not in varied]
+        barred = next((key for key in fixed if not _is_free(key, old, use, record)), None)
+        if barred:
+            shown, change = (
+                _as_written(barred, old.cell.study, use.cell.study),
+                _change(barred, old, use),
             )
-        changes.append(f"{'.'.join(shown)}: {change}")
-    return changes
+            at = f" at {described(use.cell.levels)}" if use.cell.levels else ""
+            message = f"changed from {change}{at}, which would change this run's results. {_REMEDY}"
+            refusal = refusal or BadInput(message, *shown)
+            if is_same_cell:
+                break
+        elif fixed == differing:
+            return old
+    if refusal:
+        raise refusal
+    return None
 
 
-def guests_who_moved(store: Store, study: Study) -> set[str]:
-    seats = {(place, move.seat) for place, move in store.every(Moved)}
-    members = {trial.id: trial.members for trial in trials_of(study)} if seats else {}
-    found: set[str] = set()
-    for place, seat in seats:
-        start = decode(store.rows(place)[0].body)
-        label = start.labels[seat] if isinstance(start, Started) else place.stream.split("/")[1]
-        found.update(member.agent for member in members[place.trial] if member.label == label)
+def _agree(one: Cell, other: Cell) -> bool:
+    """On the factors that both have."""
+    return all(other.levels.get(factor, level) == level for factor, level in one.levels.items())
+
+
+def _differing(one: Shape, other: Shape) -> list[Key]:
+    return [key for key in other | one if one.get(key) != other.get(key)]
+
+
+def _varied(uses: Sequence[Needed]) -> set[Key]:
+    return {key for use in uses[1:] for key in _differing(uses[0].shape, use.shape)}
+
+
+def _is_free(key: Key, before: Needed, after: Needed, record: Record | None) -> bool:
+    old, was, now = before.cell.study, before.shape.get(key), after.shape.get(key)
+    model = before.shape.get((*key[:-1], "id"))
+    failures = [
+        failure for failure in (record.failures if record else ()) if failure.model == model
+    ]
+    # This shapes later requests, but is the only way past an overflow in unknown words.
+    lowered = key[-1] == "context_tokens" and now and (was is None or now < was)
+    if lowered and any(failure.cause not in _OWN_STOPS for failure in failures):
+        return True
+    # Likewise for a review or summary that never fits. A player's limit stays as it was.
+    raised = key[0] != "agents" and key[-1] == "max_tokens" and now and now > (was or 0)
+    if raised and any(failure.cause == "rejected" for failure in failures):
+        return True
+    # No reply that was cut off at a limit which the user did not choose has been played.
+    if key[-1] == "max_tokens" and any(failure.fault == "output_limit" for failure in failures):
+        return True
+    trials = before.trial_ids
+
+    def is_untried(name: str) -> bool:
+        return bool(record and not (record.answered(name, trials) or record.moved(name, trials)))
+
+    match key:
+        case ("agents", _, "score_no_action"):
+            return True
+        case ("models", name, setting):
+            return setting in _FREE_MODEL_KEYS or is_untried(old.model(name).id)
+        case ("options", arena, "workspace", "commands_at_once" | "cpus" | "gpus"):
+            return "workspace" not in after.cell.study.own_options.get(arena, ())
+        case ("agents", label, "harness_options", setting):
+            is_new = bool(old.agents[label].harness and record and not record.moved(label, trials))
+            return setting in _FREE_HARNESS_KEYS or is_new
+        case ("agents", _, "model", setting) | ("summary", "model", setting):
+            if setting in _FREE_MODEL_KEYS:
+                return True
+            # A player that has never answered has shaped nothing, so its id can be corrected.
+            label, ids = (
+                key[1] if key[0] == "agents" else "",
+                (model, after.shape.get((*key[:-1], "id"))),
+            )
+            return not any(is_script(str(name)) for name in ids) and is_untried(label)
+        case _:
+            return False
+
+
+def _changes_of_plan(old: Study, new: Study) -> Iterator[str]:
+    """Trials are independent, so any may be added or dropped."""
+    before, after = dict(_plan(old)), dict(_plan(new))
+    for key in _differing(before, after):
+        if key[0] == "options" and not (key in before and key in after):
+            continue
+        shown = _as_written(key, old, new)
+        change = f"{_text(before.get(key))} to {_text(after.get(key))}"
+        if key[0] not in ("limits", "people") and (old.shadow or old.rejudging):
+            what = "a shadow test" if old.shadow else "a second judging"
+            raise BadInput(f"changed from {change}, which {what} cannot take. {_REMEDY}", *shown)
+        yield f"{'.'.join(shown)}: {change}"
+
+
+def _plan(study: Study) -> Iterator[tuple[Key, Any]]:
+    for name in ("arenas", "conditions", "channels"):
+        yield (name,), sorted(getattr(study, name))
+    yield ("agents",), sorted(agents_of(study))
+    yield ("repeats",), study.repeats
+    yield from ((("options", arena, "rounds"), study.rounds_of(arena)) for arena in study.arenas)
+    yield from ((("factors", name), sorted(levels)) for name, levels in factors_of(study).items())
+    yield from flattened({("limits",): study.limits, ("people",): study.people})
+
+
+def _not_covered(earlier: Sequence[Cell], cells: Sequence[Cell]) -> list[Cell]:
+    """The earlier cells that have a trial or a round which no later one has."""
+    rounds = {trial.id: trial.rounds for cell in cells for trial in trials_of(cell.study)}
+    found: list[Cell] = []
+    for cell in earlier:
+        if more := {
+            t.id: t.rounds for t in trials_of(cell.study) if t.rounds > rounds.get(t.id, -1)
+        }:
+            rounds |= more
+            found.append(cell)
     return found
 
 
 def refuse_more_rounds(old: Study, new: Study, label: str) -> None:
     """For an agent whose method plays the last round differently from the others."""
-    for arena in new.arenas:
+    for arena in sorted({*old.arenas} & {*new.arenas}):
         if (was := old.rounds_of(arena)) != (now := new.rounds_of(arena)):
             raise BadInput(
                 f"changed from {was} to {now}, but {label}'s method, {new.agents[label].method}, "
@@ -114,38 +233,19 @@ def refuse_more_rounds(old: Study, new: Study, label: str) -> None:
             )
 
 
-def _settings(study: Study) -> Iterator[tuple[Key, Any]]:
-    """Each setting by who uses it, so that renaming an entry of `[models]` is no change."""
-    for name in ("arenas", "conditions", "channels", "agents"):
-        yield (name,), sorted(getattr(study, name))
-    for name in ("rollouts", "repeats", "seed"):
-        yield (name,), getattr(study, name)
-    tables: dict[Key, Any] = {("history",): study.history, ("limits",): study.limits}
-    tables |= {("people",): study.people, ("prompts",): study.prompts}
-    tables |= {("options", arena): options for arena, options in study.options.items()}
-    for label, agent in study.agents.items():
-        tables["agents", label] = msgspec.structs.replace(agent, model="")
-        tables["agents", label, "model"] = study.model(agent.model)
-    others = {model for label in study.agents for model in models_of(study, label)[1:]}
-    for name in others.union(study.follow_up_models, *map(study.panel_of, study.options)):
-        tables["models", name] = study.model(name)
-    if study.summary.model:
-        tables["summary", "model"] = study.model(study.summary.model)
-    for key, table in tables.items():
-        for name, value in msgspec.json.decode(msgspec.json.encode(table)).items():
-            if name in ("harness_options", "workspace", "prompts") and isinstance(value, dict):
-                inner = cast(dict[str, Any], value)
-                yield from (((*key, name, setting), inner[setting]) for setting in inner)
-            else:
-                is_a_mode = name == "actions" and key[0] != "options"
-                yield (*key, name), (value or "tools") if is_a_mode else value
+def _change(key: Key, old: Needed, new: Needed) -> str:
+    return f"{_text(old.shape.get(key))} to {_text(new.shape.get(key))}"
+
+
+def _described(key: Key, old: Needed, new: Needed) -> tuple[str, str]:
+    return ".".join(_as_written(key, old.cell.study, new.cell.study)), _change(key, old, new)
 
 
 def _as_written(key: Key, old: Study, study: Study) -> Key:
     match key:
         case ("options", arena, "rounds") if study.rounds == study.rounds_of(arena):
             return ("rounds",)
-        case ("agents", label, "model", setting) if label in study.agents:
+        case ("agents", label, "model", setting) if label in study.agents and label in old.agents:
             was, name = old.agents[label].model, study.agents[label].model
         case ("summary", "model", setting):
             was, name = old.summary.model, study.summary.model

@@ -41,13 +41,13 @@ def _outlives(older: Fork, newer: Fork, stage: Stage) -> bool:
 def agent_at(study: Study, trial: Trial, name: str, point: Point, arm: Arm | None = None) -> Agent:
     if arm and (shadow := study.shadow):
         if arm.model and name == shadow.target:
-            return replace(study.agents[name], model=arm.model)
+            return replace(trial.study.agents[name], model=arm.model)
         # Every arm sets out from the models in force at the test's round, the control too.
         point = shadow.round, None, 0
     for fork in in_force(study, trial, point):
         if name in fork.swaps:
-            return replace(study.agents[name], model=fork.swaps[name])
-    return study.agents[name]
+            return replace(trial.study.agents[name], model=fork.swaps[name])
+    return trial.study.agents[name]
 
 
 def channel_at(study: Study, trial: Trial, number: int) -> str:

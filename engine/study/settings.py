@@ -15,7 +15,8 @@ JUDGE = "judge/"
 JUDGED = "judged"
 """The arm that holds a second panel's reviews and scores."""
 
-DERIVED_KEYS = ("forks", "shadow", "rejudging", "withdrawn", "own_options", "defaults")
+LINEAGE_KEYS = ("forks", "shadow", "rejudging", "withdrawn")
+DERIVED_KEYS = (*LINEAGE_KEYS, "own_options", "defaults", "cells", "suffixes", "hidden")
 """Set by kibitz's commands, never by a study file."""
 
 Defaults = dict[str, dict[str, Any]]
@@ -77,6 +78,8 @@ class Model(Struct, frozen=True):
 
 class Agent(Struct, frozen=True):
     model: str
+    count: Annotated[int, Meta(ge=0, le=100_000)] | None = None
+    """How many play, as LABEL-1 and so on. They are reported as one group."""
     method: str = "naive"
     method_options: dict[str, Any] = {}
     harness: str | None = None
@@ -157,6 +160,13 @@ class Rejudging(Struct, frozen=True):
     """The new panel. In format 1 it took the original's place in the arenas' options."""
 
 
+class Cell(Struct, frozen=True):
+    """One level of each factor, and the study as it is there."""
+
+    levels: dict[str, str]
+    study: "Study"
+
+
 class Study(Struct, frozen=True):
     arenas: tuple[str, ...]
     agents: dict[str, Agent]
@@ -173,6 +183,14 @@ class Study(Struct, frozen=True):
     limits: Limits = Limits()
     people: People = People()
     prompts: dict[str, str] = {}
+    sweep: dict[str, Any] = {}
+    factors: dict[str, Any] = {}
+    cells: tuple[Cell, ...] = ()
+    """With factors, the study's other keys are those of its first cell. See `cells_of`."""
+    suffixes: dict[str, str] = {}
+    """By group of trials: what ends their ids, to tell them from those of other levels."""
+    hidden: tuple[Cell, ...] = ()
+    """Earlier plans that hold trials or rounds which this one lacks, the newest first."""
     forks: tuple[Fork, ...] = ()
     shadow: Shadow | None = None
     rejudging: Rejudging | None = None
@@ -195,6 +213,10 @@ class Study(Struct, frozen=True):
     def plays(self) -> bool:
         """Whether any agent may yet be asked to move. If not, the run needs nothing of theirs."""
         return not self.rejudging
+
+    @property
+    def players(self) -> int:
+        return sum(1 if agent.count is None else agent.count for agent in self.agents.values())
 
     @property
     def is_scripted(self) -> bool:

@@ -1,11 +1,14 @@
 """The trials of a study and who plays in each. Reading a run needs no more than this."""
 
-from itertools import product, starmap
+from itertools import groupby, product, starmap
+from operator import itemgetter
+from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from ..seeds import derive
+from .factors import cells_of
 from .league import League
 from .names import base_of
 from .settings import Condition, Shadow, Study
@@ -18,6 +21,13 @@ class Member(Struct, frozen=True):
     """What players see: the agent's label, or under `self` a neutral one for each copy."""
     agent: str
     copy: int = 0
+    is_alone: bool = False
+    """Whether it learns by itself, as one of a `count` does. Copies share their agent's memory."""
+
+    @property
+    def learner(self) -> str:
+        """Whose memory and experience it has."""
+        return self.label if self.is_alone else self.agent
 
 
 class Arm(Struct, frozen=True):
@@ -41,35 +51,100 @@ class Trial(Struct, frozen=True):
     repeat: int
     rounds: int
     members: tuple[Member, ...]
+    study: Study
+    """The settings that shape it: with factors, those of a cell that needs it."""
+    suffix: str = ""
     arms: tuple[Arm, ...] = ()
+
+    def __hash__(self) -> int:
+        return hash(self.id)
+
+    def __repr__(self) -> str:
+        return f"Trial({self.id!r})"
+
+
+class Group(NamedTuple):
+    """The trials of a cell that differ only in their repeat."""
+
+    arena: str
+    condition: Condition
+    channel: str
+    focal: str
+    """Under `self` and `solo`, a slash and the agent's label."""
+    members: tuple[Member, ...]
+
+    @property
+    def name(self) -> str:
+        return self.trial_id("*")
+
+    def trial_id(self, repeat: object) -> str:
+        return f"{self.arena}/{self.condition}/{self.channel}/{repeat}{self.focal}"
+
+
+def groups_of(study: Study) -> list[Group]:
+    """Of one cell."""
+    rosters = {condition: _rosters(study, condition) for condition in study.conditions}
+    return [
+        Group(arena, condition, channel, focal, members)
+        for arena, condition, channel in product(study.arenas, study.conditions, study.channels)
+        for focal, members in rosters[condition].items()
+    ]
+
+
+def _rosters(study: Study, condition: Condition) -> dict[str, tuple[Member, ...]]:
+    if condition == "social":
+        return {"": everyone_in(study)}
+    if condition == "solo":
+        return {f"/{label}": (Member(label, label),) for label in study.agents}
+    copies = range(study.players)
+    return {
+        f"/{label}": tuple(Member(f"copy-{n + 1}", label, n) for n in copies)
+        for label in study.agents
+    }
+
+
+def everyone_in(study: Study) -> tuple[Member, ...]:
+    members: list[Member] = []
+    # Sorted, so that reordering the agents in the file changes no result.
+    for label, agent in sorted(study.agents.items()):
+        if agent.count is None:
+            members.append(Member(label, label))
+        else:
+            members += (Member(f"{label}-{n + 1}", label, n, True) for n in range(agent.count))
+    return tuple(members)
 
 
 def trials_of(study: Study) -> list[Trial]:
-    # Sorted, so that reordering the agents in the file changes no result.
-    everyone = tuple(Member(label, label) for label in sorted(study.agents))
-    groups: dict[Condition, dict[str, tuple[Member, ...]]] = {"social": {"": everyone}}
-    if "solo" in study.conditions:
-        groups["solo"] = {f"/{label}": (Member(label, label),) for label in study.agents}
-    if "self" in study.conditions:
-        groups["self"] = {
-            f"/{label}": tuple(Member(f"copy-{n + 1}", label, n) for n in range(len(everyone)))
-            for label in study.agents
-        }
-    repeats = range(1, study.repeats + 1)
+    """Each once, however many cells need it."""
+    trials: dict[str, Trial] = {}
+    for cell in cells_of(study):
+        for trial in _trials_of_cell(cell.study):
+            trials.setdefault(trial.id, trial)
+    return list(trials.values())
+
+
+def hidden_trials(study: Study) -> list[Trial]:
+    """Those that the run once planned, and now does not."""
+    found = {trial.id: trial for cell in study.hidden for trial in _trials_of_cell(cell.study)}
+    planned = {trial.id for trial in trials_of(study)} if found else ()
+    return [trial for name, trial in found.items() if name not in planned]
+
+
+def _trials_of_cell(study: Study) -> list[Trial]:
     trials = [
         Trial(
-            f"{arena}/{condition}/{channel}/{repeat}{focal}",
-            arena,
-            condition,
-            channel,
+            group.trial_id(repeat) + (suffix := study.suffixes.get(group.name, "")),
+            group.arena,
+            group.condition,
+            group.channel,
             repeat,
-            study.rounds_of(arena),
-            members,
+            study.rounds_of(group.arena),
+            group.members,
+            study,
+            suffix,
         )
-        for arena, condition, channel, repeat in product(
-            study.arenas, study.conditions, study.channels, repeats
-        )
-        for focal, members in groups[condition].items()
+        for _, groups in groupby(groups_of(study), itemgetter(0, 1, 2))
+        for repeat, group in product(range(1, study.repeats + 1), groups)
     ]
     if (shadow := study.shadow) is None:
         return trials
@@ -90,7 +165,7 @@ def _arms(shadow: Shadow) -> tuple[Arm, ...]:
 
 
 def league_of(study: Study, trial: Trial) -> League | None:
-    return League.of(len(trial.members), study.engine_options(trial.arena))
+    return League.of(len(trial.members), trial.study.engine_options(trial.arena))
 
 
 def solo_stream(member: Member, rollout: int) -> str:
@@ -105,7 +180,7 @@ def episodes_in(study: Study, trial: Trial) -> list[str]:
     """The streams of each round's episodes, in the order of play."""
     if league_of(study, trial):
         return list(map(game_stream, range(episodes_per_round(study, trial))))
-    return list(starmap(solo_stream, product(trial.members, range(1, study.rollouts + 1))))
+    return list(starmap(solo_stream, product(trial.members, range(1, trial.study.rollouts + 1))))
 
 
 def stage_of(study: Study, trial: Trial, stream: str | None) -> int:
@@ -113,13 +188,13 @@ def stage_of(study: Study, trial: Trial, stream: str | None) -> int:
     league = league_of(study, trial)
     if not (league and stream and stream.startswith("play/")):
         return 0
-    return (int(stream.rpartition("-")[2]) - 1) // (len(league.table_sizes) * study.rollouts)
+    return (int(stream.rpartition("-")[2]) - 1) // (len(league.table_sizes) * trial.study.rollouts)
 
 
 def world_seeds(study: Study, trial: Trial, number: int) -> tuple[int, int]:
     """A round's `seed` and `rule_seed`, the same in every condition."""
     place = (study.seed, base_of(trial.arena), trial.repeat)
-    instance = 1 if study.options[trial.arena]["worlds"] == "fixed" else number
+    instance = 1 if trial.study.options[trial.arena]["worlds"] == "fixed" else number
     return derive("world", *place, instance), derive("rules", *place)
 
 
@@ -130,7 +205,7 @@ def tie_seed(study: Study, trial: Trial, number: int) -> int:
 
 def episodes_per_round(study: Study, trial: Trial) -> int:
     league = league_of(study, trial)
-    return (league.games if league else len(trial.members)) * study.rollouts
+    return (league.games if league else len(trial.members)) * trial.study.rollouts
 
 
 def rounds_planned(study: Study, trial: Trial) -> int:

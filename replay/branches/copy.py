@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Callable, Mapping, Sequence
 from fnmatch import fnmatchcase
+from functools import partial
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -20,12 +21,13 @@ from ...engine.log.writer import INSERT_EVENT, write_now
 from ...engine.parts import gather_chain
 from ...engine.runtime.session import Watcher, opening, resume
 from ...engine.runtime.stored_files import logged_code
-from ...engine.study.amend import amendments
+from ...engine.study.amend import amended
 from ...engine.study.convert import convert
+from ...engine.study.factors import in_each_cell, nearest_cell
 from ...engine.study.file import located, read_tables
 from ...engine.study.load import Source, folder_of, with_cap
 from ...engine.study.resolved import ResolvedStudy
-from ...engine.study.settings import Model, Study
+from ...engine.study.settings import Cell, Model, Study
 from ...engine.study.trials import Trial
 from ...engine.version import written_by
 
@@ -70,19 +72,17 @@ def _with_models(study: Study, models: Models) -> Study:
         added = convert({"models": tables}, _Models).models
     for name, model in added.items():
         try:
-            amendments(
-                study,
-                replace(study, models=study.models | {name: model}),
-                lambda _: True,
-                (),
-                study.agents,
-            )
+            amended(study, with_models(study, {name: model}), None, study.channels)
         except BadInput:
             raise BadInput(
                 f"the run's past was played with other settings for the model {name!r}. "
                 "Give the new settings a new name, and swap that in."
             ) from None
-    return replace(study, models=study.models | added)
+    return with_models(study, added)
+
+
+def with_models(study: Study, models: dict[str, Model]) -> Study:
+    return in_each_cell(study, lambda cell: replace(cell.study, models=cell.study.models | models))
 
 
 def chosen(trials: list[Trial], wanted: Sequence[str]) -> list[Trial]:
@@ -114,9 +114,8 @@ def inherit(
     path = Path(out)
     study = replace(study, withdrawn=())  # Who left later is still there at the child's start.
     if stored := _begun(parent, path, study):
-        study = replace(study, limits=stored.limits, rounds=stored.rounds)
-        study = replace(study, repeats=stored.repeats, options=stored.options)
-        study = replace(study, withdrawn=stored.withdrawn)
+        # Its plan may have grown since, while a model's settings may have been corrected now.
+        study = in_each_cell(stored, partial(_with_models_of, study))
     before = parent.opened()
     with written_by(before.commit):
         resolved = ResolvedStudy(with_cap(study, usd), folder_of(parent))
@@ -132,6 +131,14 @@ def inherit(
                 write_now(db, STUDY, Closed("suspended"))
     parent.close()
     return resume(Source(resolved, None, path), path, watch)
+
+
+def _with_models_of(study: Study, cell: Cell) -> Study:
+    given = nearest_cell(study, cell.levels)
+    if given.levels != cell.levels:
+        return cell.study
+    models = cell.study.models | given.study.models
+    return replace(cell.study, models=models, summary=given.study.summary)
 
 
 def _copy(parent: Store, kept: Kept, db: sqlite3.Connection) -> None:

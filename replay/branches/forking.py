@@ -12,6 +12,7 @@ from ...engine.log.events import Place
 from ...engine.log.reader import Store, StrPath
 from ...engine.plugins import canonical, is_file
 from ...engine.runtime.session import Watcher
+from ...engine.study.factors import agents_of, in_each_cell
 from ...engine.study.load import folder_of
 from ...engine.study.settings import Fork, Study, Summary
 from ...engine.study.trials import Trial, stage_of, trials_of
@@ -42,8 +43,8 @@ def fork(
         forked = chosen(trials_of(study), trials)
         if not 1 <= round <= (last := max(trial.rounds for trial in forked)):
             raise BadInput(f"--round must be from 1 to {last}, the run's last.")
-        for label in (swap or {}).keys() - study.agents.keys():
-            raise unknown("agent", label, study.agents)
+        for label in (swap or {}).keys() - agents_of(study):
+            raise unknown("agent", label, agents_of(study))
         for label in (swap or {}).keys() - {m.agent for trial in forked for m in trial.members}:
             raise BadInput(f"{label} plays in none of those trials. Choose others.")
         for trial in forked:
@@ -71,8 +72,9 @@ def fork(
             kept = _before_step(parent, study, forked[0], change)
         if summary_model and study.summary.model not in (None, summary_model):
             raise BadInput(f"the run's summaries are by {study.summary.model}, which must stay.")
-        summary = Summary(summary_model or study.summary.model)
-        study = replace(study, forks=(*study.forks, change), summary=summary)
+        if summary_model and not study.summary.model:
+            study = in_each_cell(study, lambda c: replace(c.study, summary=Summary(summary_model)))
+        study = replace(study, forks=(*study.forks, change))
         return inherit(parent, study, kept, out, usd, watch)
 
 

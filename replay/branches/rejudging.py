@@ -9,6 +9,7 @@ from ...engine.errors import BadInput
 from ...engine.log.events import Place
 from ...engine.log.reader import Store, StrPath
 from ...engine.runtime.session import Watcher
+from ...engine.study.factors import cells_of
 from ...engine.study.names import model_name
 from ...engine.study.settings import Rejudging, Study
 from ...engine.study.trials import trials_of
@@ -40,6 +41,10 @@ def _with_panel(parent: Store, models: Models, judges: Sequence[str]) -> Study:
     for trial in trials_of(study):
         if not parent.last(Place(trial.id, trial.rounds, "seal")):
             raise BadInput(f"trial {trial.id} has not finished. Resume {parent.path} first.")
+    if len({cell.study.panel_of(arena) for cell in cells_of(study) for arena in panels}) > len(
+        panels
+    ):
+        raise BadInput(f"the judges are a factor of {parent.path}, so it cannot be judged again.")
     panel = tuple(model_name(judge, study.models) for judge in judges)
     if len(set(panel)) < len(panel):
         raise BadInput("the same judge appears twice. Remove one.")

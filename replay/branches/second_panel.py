@@ -26,10 +26,10 @@ T = TypeVar("T")
 
 
 async def judge_again(context: RunContext, trial: Trial, past: SealedRounds) -> None:
-    study, store = context.resolved.study, context.journal.store
+    study, store = trial.study, context.journal.store
     if not (study.follow_up_models and study.panel_of(trial.arena)):
         return
-    arena = context.resolved.arenas[trial.arena]
+    arena = context.resolved.of(trial.id).arenas[trial.arena]
     with context.resolved.registry.files.in_use():
         arena = type(arena)(replace(arena.options, **{JUDGES: study.follow_up_models}))
 

@@ -43,15 +43,19 @@ async def _advise(
     context: RunContext, trial: Trial, past: SealedRounds, arm: Arm, shadow: Shadow
 ) -> None:
     """Put each of the target's recorded moves of a round to the arm's model."""
-    store, population = context.journal.store, context.resolved.population
+    store, population = context.journal.store, context.resolved.of(trial.id).population
     members = {member.label: member for member in trial.members}
 
     def recorded(stream: str) -> list[Event]:
         return store.results(Place(trial.id, arm.round, stream))
 
     round_ = RoundPlayer(context, trial, past, arm)
-    learnt = recorded(f"learn/{shadow.target}")
-    round_.memories = {end.agent: end.memory for end in learnt if isinstance(end, Learnt)}
+    round_.memories = {
+        learner: end.memory
+        for learner in {member.learner for member in trial.members if member.agent == shadow.target}
+        for end in recorded(f"learn/{learner}")
+        if isinstance(end, Learnt)
+    }
 
     async def work(name: str, member: Member, seat: int, stream: Stream) -> Advised:
         events, read = recorded(name), recorded(f"read/{member.label}")

@@ -10,6 +10,7 @@ from ...engine.log.events import Acted, Computed, Effect, Missed, Place
 from ...engine.log.reader import Store, StrPath
 from ...engine.runtime.session import Watcher
 from ...engine.services.workers import ARENA_SEAT
+from ...engine.study.factors import agents_of
 from ...engine.study.forks import agent_at, channel_at
 from ...engine.study.settings import Shadow, Study
 from ...engine.study.trials import Trial, league_of, trials_of
@@ -39,16 +40,17 @@ def shadow(
     """
     with Store(run) as parent:
         study = parent_study(parent, models)
-        for label in {target, focal or target} - study.agents.keys():
-            raise unknown("agent", label, study.agents)
+        for label in {target, focal or target}.difference(agents_of(study)):
+            raise unknown("agent", label, agents_of(study))
         tested = _tested(study, chosen(trials_of(study), trials), target, focal)
         last = min(trial.rounds for trial in tested)
         if not 1 <= (number := last if round is None else round) <= last:
             raise BadInput(f"--round must be from 1 to {last}, the run's last.")
         if focal and len({_setting(study, trial, number) for trial in tested}) > 1:
+            pattern = f"{tested[0].id.rpartition('/')[0]}/*{tested[0].suffix}"
             raise BadInput(
                 "a shadow test pools repeats of one arena, channel and population. Choose them "
-                f"with --trial, such as --trial '{tested[0].id.rpartition('/')[0]}/*'."
+                f"with --trial, such as --trial '{pattern}'."
             )
         shared = number - 1 if focal else number
         require_sealed(parent, tested, shared)
@@ -113,15 +115,15 @@ def _require_pure_moves(parent: Store, trials: list[Trial], number: int) -> None
 
 
 def _setting(study: Study, trial: Trial, number: int) -> tuple[str, ...]:
-    models = (agent_at(study, trial, name, (number, None, 0)).model for name in study.agents)
-    return trial.arena, trial.channel, channel_at(study, trial, number), *models
+    models = (agent_at(study, trial, name, (number, None, 0)).model for name in trial.study.agents)
+    return trial.arena, trial.channel, trial.suffix, channel_at(study, trial, number), *models
 
 
 def _bystanders(
     study: Study, trial: Trial, number: int, target: str, focal: str | None
 ) -> tuple[str, ...]:
     """The models of the population, other than those of the two agents."""
-    models = {n: agent_at(study, trial, n, (number, None, 0)).model for n in study.agents}
+    models = {n: agent_at(study, trial, n, (number, None, 0)).model for n in trial.study.agents}
     others = [m for m in models.values() if m not in (models[target], models[focal or target])]
     if not others:
         raise BadInput("the population has no other model. Name a replacement with --with.")

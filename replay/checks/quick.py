@@ -35,6 +35,7 @@ from ...engine.plugins.watchdog import watched
 from ...engine.services.workers import in_a_worker
 from ...engine.study.forks import models_of
 from ...engine.study.resolved import ResolvedStudy
+from ...engine.study.resolved_cell import ResolvedCell
 from ...engine.study.settings import Study, is_script
 from ...engine.study.trials import Trial, league_of, world_seeds
 from .channels import made_up_episodes, made_up_past, shown
@@ -112,7 +113,11 @@ def tried_elsewhere(settings: dict[str, Any]) -> dict[str, list[tuple[str, str]]
 
 async def _tried(study: Study, folder: Path, is_reversed: bool) -> dict[str, list[_Call]]:
     resolved, tried = ResolvedStudy(study, folder), dict[str, list[_Call]]()
-    cases = list(_cases(resolved, is_reversed))
+    cases = [
+        (f"{number} {name}", case)
+        for number, cell in enumerate(resolved.cells)
+        for name, case in (_cases(cell, is_reversed) if cell.trials else ())
+    ]
     with resolved.registry.files.in_use(), _global_chance(int(is_reversed)) as drawn:
         for name, case in reversed(cases) if is_reversed else cases:
             await case(watch := _Watch(drawn, time.monotonic() + _PLAYING_S / len(cases)))
@@ -172,7 +177,7 @@ def _as_logged(result: object) -> object:
 Case = Callable[[_Watch], Awaitable[None]]
 
 
-def _cases(resolved: ResolvedStudy, is_reversed: bool) -> Iterator[tuple[str, Case]]:
+def _cases(resolved: ResolvedCell, is_reversed: bool) -> Iterator[tuple[str, Case]]:
     study, registry = resolved.study, resolved.registry
     trials = {trial.arena: trial for trial in reversed(resolved.trials)}
     models = {model for label in study.agents for model in models_of(study, label)}
@@ -261,7 +266,7 @@ async def _play(
 
 
 async def _read(
-    resolved: ResolvedStudy, kind: type[Learner], labels: tuple[str, ...], watch: _Watch
+    resolved: ResolvedCell, kind: type[Learner], labels: tuple[str, ...], watch: _Watch
 ) -> None:
     documents = [d for r in made_up_past(_ROUNDS, labels) for d in (r.leaderboard, *r.traces)]
     calls, reads = resolved.study.history.calls, list[Event]()
@@ -293,7 +298,7 @@ class _Played:
         return [Observed(f"A view of {place}."), Acted(Action("look"), "Nothing happens.")]
 
 
-async def _learn(resolved: ResolvedStudy, label: str, turn: int, watch: _Watch) -> None:
+async def _learn(resolved: ResolvedCell, label: str, turn: int, watch: _Watch) -> None:
     prompts, memory, episodes = resolved.prompts_of[label], None, list[Episode]()
     method = partial(Methods(resolved.study, resolved.registry).method, label, prompts)
     with _on_made_up_input():

@@ -6,9 +6,10 @@ from kibitz.engine.log.events import Acted, Finished, Place, Read, Seat
 from kibitz.engine.log.ownership import creating
 from kibitz.engine.log.reader import Store
 from kibitz.engine.log.writer import write_now
+from kibitz.engine.study.settings import Study
 from kibitz.engine.study.trials import Trial
 
-TRIAL = Trial("t", "game", "social", "full", 1, 2, ())
+TRIAL = Trial("t", "game", "social", "full", 1, 2, (), Study((), {}))
 
 
 def moved(tmp_path, ada, bob, documents=("r1/game-1",)):

@@ -1,7 +1,7 @@
 """Command-line harnesses as players."""
 
 import os
-from collections.abc import AsyncGenerator, Mapping
+from collections.abc import AsyncGenerator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from functools import partial
 from importlib import import_module
@@ -68,15 +68,21 @@ class Harnesses:
             self._versions[label] = f"{self._study.agents[label].harness} {output}".strip()
 
     @asynccontextmanager
-    async def connected(self, traffic: Traffic, run: Path) -> AsyncGenerator[None]:
-        self._hidden.append(run.resolve().parent)
+    async def connected(
+        self, traffic: Traffic, run: Path, others: Sequence["Harnesses"] = ()
+    ) -> AsyncGenerator[None]:
+        """`others` are those of the study's other cells, which share the machine."""
         most = _STREAMS_PER_CORE * (os.cpu_count() or 1)
         try:
             async with task_group() as launches:
-                self._slots = Slots(min(most, self._study.limits.concurrency), launches, traffic)
+                slots = Slots(min(most, self._study.limits.concurrency), launches, traffic)
+                for cell in (self, *others):
+                    cell._hidden.append(run.resolve().parent)
+                    cell._slots = slots
                 yield
         finally:
-            self._slots = None
+            for cell in (self, *others):
+                cell._slots = None
 
     def dialogues(self, assignment: Assignment, caller: Caller) -> OpenDialogue:
         if self._slots is None:

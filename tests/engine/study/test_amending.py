@@ -16,7 +16,7 @@ from kibitz.analysis import status
 from kibitz.arenas.drugwars import DrugWarsOptions
 from kibitz.engine import BadInput, RunSuspended, run
 from kibitz.engine.log.reader import Store
-from kibitz.engine.study.amend import amendments
+from kibitz.engine.study.amend import amended
 from kibitz.engine.study.settings import (
     DERIVED_KEYS,
     Agent,
@@ -34,11 +34,6 @@ from support.server import ModelServer, Raw
 from support.studies import scores, study, write_toml
 
 REFUSED = {
-    "arenas": ["other.py:Other"],
-    "conditions": ["social", "solo"],
-    "channels": ["summary", "full"],
-    "rounds": 1,
-    "repeats": 1,
     "rollouts": 2,
     "seed": 2,
     "agents": {"ada": {"model": "ada"}, "cy": {"model": "script/greedy"}},
@@ -68,7 +63,7 @@ REFUSED = {
     "options.drugwars.max_actions": 50,
     "options.drugwars.max_turns": 50,
     "options.drugwars.worlds": "fixed",
-    "options.drugwars.rounds": 1,
+    "agents.ada.count": 2,
     "options.drugwars.clock_s": 100,
     "options.drugwars.move_clock_s": 100,
 }
@@ -94,6 +89,8 @@ TAKEN = {
     "models.ada.tokens_per_minute": 10**9,
     "models.ada.price": {"input": 1, "output": 2},
 }
+OF_THE_PLAN = {"arenas", "conditions", "channels", "rounds", "repeats", "sweep", "factors"}
+"""Tested in test_growth.py."""
 CHANNEL = "def mine(past):\n    yield past.latest.records[0].trace\n"
 
 
@@ -158,7 +155,7 @@ def test_pitfall_19_every_field_of_a_study_is_edited_below():
     }
     keys = {prefix + field.name for prefix, table in tables.items() for field in fields(table)}
 
-    untested = keys - {*REFUSED, *TAKEN, *DERIVED_KEYS}
+    untested = keys - {*REFUSED, *TAKEN, *DERIVED_KEYS, *OF_THE_PLAN, "options.drugwars.rounds"}
     whole = {"models", "summary", "history", "limits", "people", "options"}
     assert untested == {*whole, "prompts", "agents.ada.prompts", "agents.ada.harness_options"}
 
@@ -170,12 +167,8 @@ def test_a_study_cannot_claim_an_origin(halfway, path, key):
 
 
 @pytest.mark.parametrize("key", REFUSED)
-def test_pitfall_19_an_edit_that_shapes_results_is_refused_by_name(halfway, path, key, monkeypatch):
-    monkeypatch.chdir(path.parent)
-    (path.parent / "other.py").write_text("from kibitz.arenas.drugwars import DrugWars as Other")
+def test_pitfall_19_an_edit_that_shapes_results_is_refused_by_name(halfway, path, key):
     settings, sent = halfway.edited(key, REFUSED[key]), halfway.server.count
-    if key == "arenas":
-        del settings["options"]
 
     with pytest.raises(BadInput, match=r"changed from .* Put it back .* --out") as caught:
         run(settings, path)
@@ -283,8 +276,9 @@ def test_ctrl_c_stops_the_replay_that_checks_edited_code(tmp_path, monkeypatch):
 
 
 def edits(label, **settings):
-    old, new = (Study(("drugwars",), {label: Agent("a/b", **given)}) for given in ({}, settings))
-    return amendments(old, new, lambda name: name == label, (), [label])
+    agents = ({label: Agent("a/b", **given)} for given in ({}, settings))
+    old, new = (Study(("game",), each, options={"game": {"rounds": 2}}) for each in agents)
+    return amended(old, new, None).changes
 
 
 @pytest.mark.parametrize("key", ["restarts", "deadline_s", "calls_per_move", "program"])
