@@ -19,6 +19,7 @@ from .log.access import SHM, WAL, WRITER
 from .log.reader import Store, StrPath, is_run
 from .plugins.files import relative
 from .runtime.stored_files import logged_code
+from .study.factors import cells_of
 from .study.file import read_tables
 
 _DRAFT = ".kibitz-draft-"
@@ -136,8 +137,9 @@ def files_of(store: Store) -> list[Path]:
     """The files that a run names, such as its plug-ins and their data."""
     opened = store.opened()
     folder = store.path.resolve().parent / opened.folder
-    options = [agent.harness_options for agent in opened.study.agents.values()]
-    names = {*logged_code(store), *_texts([opened.study.options, options])}
+    cells = [cell.study for cell in cells_of(opened.study)]
+    options = [(c.options, [agent.harness_options for agent in c.agents.values()]) for c in cells]
+    names = {*logged_code(store), *_texts(options)}
     named = (folder / way for name in names for way in (name, relative(name)))
     return [path for path in named if os.path.isfile(path)]  # noqa: PTH113 (any text is tried)
 
