@@ -16,9 +16,9 @@ from typing import Any, BinaryIO, cast
 
 from .errors import BadInput
 from .log.access import SHM, WAL, WRITER
+from .log.events import Loaded
 from .log.reader import Store, StrPath, is_run
 from .plugins.files import relative
-from .runtime.stored_files import logged_code
 from .study.factors import cells_of
 from .study.file import read_tables
 
@@ -139,7 +139,7 @@ def files_of(store: Store) -> list[Path]:
     folder = store.path.resolve().parent / opened.folder
     cells = [cell.study for cell in cells_of(opened.study)]
     options = [(c.options, [agent.harness_options for agent in c.agents.values()]) for c in cells]
-    names = {*logged_code(store), *_texts(options)}
+    names = {*opened.code, *(file.name for _, file in store.every(Loaded)), *_texts(options)}
     named = (folder / way for name in names for way in (name, relative(name)))
     return [path for path in named if os.path.isfile(path)]  # noqa: PTH113 (any text is tried)
 

@@ -34,7 +34,8 @@ def guarded_random() -> ModuleType:
             return function(*arguments, **options)
 
         def draw(*arguments: Any, **options: Any) -> Any:
-            if seeded_in not in _callers() and any(map(is_plugin, _callers())):
+            is_seeded = any(frame is seeded_in for frame in _callers())
+            if not is_seeded and any(map(is_plugin, _callers())):
                 raise Unusable(f"This {UNSEEDED}")
             return function(*arguments, **options)
 

@@ -153,7 +153,7 @@ def _stop_again_if_caught(frame: FrameType | None) -> None:
 
     for each in frames:
         each.f_trace = trace
-    sys.settrace(lambda *_: None)
+    sys.settrace(lambda _frame, _event, _argument: None)
 
 
 def _is_in_the_call(frame: FrameType) -> bool:

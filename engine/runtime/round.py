@@ -176,7 +176,7 @@ class RoundPlayer:
     def _facts(self, member: Member) -> list[Mapping[str, Any]]:
         seats = (own.end.seats[0] for played in self._experience(member) for own in played)
         facts = [s.outcome.facts for s in seats if s.label == member.label and s.outcome.facts]
-        return deepcopy(facts)  # The arena may change its own.
+        return [*map(deepcopy, facts)]  # The arena may change its own.
 
     # Learning and reading
 
