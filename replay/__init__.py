@@ -8,6 +8,7 @@ from .checks.channels import check_channel
 from .checks.checking import check
 from .checks.conformance import check_arena
 from .diff_runs import Diff, diff
+from .merging import merge
 from .unpacking import Unpacked, unpack
 from .verify import Difference, Verdict, replay
 
@@ -22,6 +23,7 @@ __all__ = [
     "check_channel",
     "diff",
     "fork",
+    "merge",
     "preview",
     "rejudge",
     "replay",

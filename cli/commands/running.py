@@ -53,6 +53,20 @@ def run(as_json: bool, **options: Any) -> None:
     play_and_report(run, options, as_json)
 
 
+@click.command()
+@click.argument("runs", metavar="RUN...", nargs=-1, required=True)
+@click.option("--out", metavar="NEW", required=True, help="The run file to write.")
+@json_option
+def merge(runs: tuple[str, ...], out: str, as_json: bool) -> None:
+    """Join runs that each played a part of one study, and print the results."""
+    from ...analysis import report
+    from ...replay import merge
+
+    path = merge(runs, out)
+    say(f"Saved in {path}\n")
+    show(report(path), as_json)
+
+
 @click.command("give-up")
 @click.argument("run")
 @click.option(

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
+from itertools import product
 from typing import Any, NamedTuple
 
 import msgspec
@@ -20,6 +21,7 @@ _FREE_MODEL_KEYS = {
     *("window_tokens", "concurrency", "finish_reasons"),
 }
 _FREE_HARNESS_KEYS = ("restarts", "deadline_s", "calls_per_move", "program")
+_NOT_OF_THE_RESULTS = ("limits", "people")
 _OWN_STOPS = ("abandoned", "unsent")
 _REMEDY = "Put it back to resume, or start another run with --out."
 
@@ -89,6 +91,22 @@ def amended(
     taken = {name + use.suffix for name, uses in before.items() for use in uses}
     cells = with_suffixes(cells, after, kept, taken)
     return Amended(of_cells(cells, _not_covered(earlier, cells)), list(changes))
+
+
+def differences(one: Study, other: Study) -> list[str]:
+    """How two studies differ in their plans, or in anything that shapes a trial."""
+    plans = dict(_plan(one)), dict(_plan(other))
+    found = [(key, *plans) for key in _differing(*plans) if key[0] not in _NOT_OF_THE_RESULTS]
+    theirs = needed(cells_of(other), other.channels)
+    for name, uses in needed(cells_of(one), one.channels).items():
+        for use, twin in product(uses, theirs.get(name, ())):
+            keys = _differing(use.shape, twin.shape) if use.cell.levels == twin.cell.levels else ()
+            found += ((k, use.shape, twin.shape) for k in keys if not _is_free(k, use, twin, None))
+    return [f"{'.'.join(k)}: {_text(a.get(k))} and {_text(b.get(k))}" for k, a, b in found] + [
+        f"{name}: not the same"
+        for name in ("withdrawn", "defaults")
+        if getattr(one, name) != getattr(other, name)
+    ]
 
 
 def _carried_on(
@@ -193,7 +211,7 @@ def _changes_of_plan(old: Study, new: Study) -> Iterator[str]:
             continue
         shown = _as_written(key, old, new)
         change = f"{_text(before.get(key))} to {_text(after.get(key))}"
-        if key[0] not in ("limits", "people") and (old.shadow or old.rejudging):
+        if key[0] not in _NOT_OF_THE_RESULTS and (old.shadow or old.rejudging):
             what = "a shadow test" if old.shadow else "a second judging"
             raise BadInput(f"changed from {change}, which {what} cannot take. {_REMEDY}", *shown)
         yield f"{'.'.join(shown)}: {change}"
