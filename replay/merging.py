@@ -96,7 +96,7 @@ def _sources(parts: Sequence[Store], study: Study) -> dict[str, tuple[Store, str
                 if not _continues(part, own, *held):
                     raise BadInput(
                         f"{held[0].path} and {part.path} each played trial {trial}, with different "
-                        "results. Choosing one could bias the study, so merge shares with no overlap."
+                        "results. Choosing one could bias the study. Merge shares with no overlap."
                     )
                 found[trial] = part, own
     return found
