@@ -13,6 +13,7 @@ from ..engine.plugins import returns
 from ..engine.plugins.blame import ask
 from .external.guests import GuestDialogue
 from .methods.runner import MethodPrompts
+from .models.wire.base import Text
 from .playing.dialogue import Dialogue, ModelDialogue, OpenDialogue
 from .playing.recap import Move, moves_of, recap
 
@@ -23,7 +24,7 @@ class DialoguePlayer:
         open_dialogue: OpenDialogue,
         assignment: Assignment,
         method_prompts: MethodPrompts | None,
-        notes: str,
+        carried: Text,
         seen: Sequence[Event],
     ) -> None:
         """`seen` is the episode so far, for a player that takes over from another."""
@@ -35,7 +36,7 @@ class DialoguePlayer:
         self._method_prompts = method_prompts
         self._moves = moves_of(seen, assignment.seat)
         self._pending: tuple[str, Action | None] = "", None
-        self._preface = prompts.pieces("play_notes", notes=notes) if notes else []
+        self._preface = [*carried]
         # As text, since providers refuse another model's turns without its signed reasoning.
         if not assignment.arena.fresh_prompts and (earlier := recap(seen, assignment.seat)):
             self._preface += prompts.pieces("play_recap", moves=earlier)

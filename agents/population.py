@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
-from ..engine.agent import Assignment, Guest, MethodSize, Player, Volume
-from ..engine.arena import Arena, History, Learner, Reader, Script
+from ..engine.agent import Assignment, Guest, MethodSize, OpenHistory, Player, Volume
+from ..engine.arena import Arena, Learner, Reader, Script
 from ..engine.errors import BadInput, unknown
 from ..engine.log.events import Event, Learnt, Noted, Proved
 from ..engine.log.journal import Stream
@@ -141,20 +141,23 @@ class Population:
     def reads(self, arena: Arena[Any], agent: Agent) -> bool:
         return not is_script(agent.model) or issubclass(self._script(arena, agent), Learner)
 
-    async def read(self, assignment: Assignment, reader: Reader, history: History) -> Noted:
-        if not is_script(assignment.agent.model):
-            found = await reading.read(self._dialogues(assignment), assignment, reader, history)
-            return Noted(assignment.name, *found)
-        script = self._script(assignment.arena, assignment.agent)
-        assert issubclass(script, Learner)
-        return Noted(assignment.name, returns.notes(script, history, reader))
+    async def read(self, assignment: Assignment, reader: Reader, history: OpenHistory) -> Noted:
+        if is_script(assignment.agent.model):
+            script = self._script(assignment.arena, assignment.agent)
+            assert issubclass(script, Learner)
+            return Noted(assignment.name, returns.notes(script, history, reader))
+        if (settings := self._study.history).delivery == "prompt":
+            return Noted(assignment.name, history.in_prompt(settings.budget_chars, reader.seed))
+        found = await reading.read(self._dialogues(assignment), assignment, reader, history)
+        return Noted(assignment.name, *found)
 
     def player(self, assignment: Assignment, notes: str, seen: Sequence[Event]) -> Player:
         if is_script(assignment.agent.model):
             script = self._script(assignment.arena, assignment.agent)
             return ScriptPlayer(returns.script(script, assignment.seed, notes))
         advice = self._methods.method_prompts(assignment)
-        return DialoguePlayer(self._dialogues(assignment), assignment, advice, notes, seen)
+        carried = reading.carried(assignment, notes, self._study.history)
+        return DialoguePlayer(self._dialogues(assignment), assignment, advice, carried, seen)
 
     def _dialogues(self, assignment: Assignment) -> OpenDialogue:
         if not is_paid(assignment.agent.model):

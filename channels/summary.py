@@ -5,7 +5,7 @@ from functools import partial
 
 from ..engine.channel import Document, Past, Round, Summarised, for_everyone
 from ..engine.prompts import Prompts
-from .quoting import quoted
+from .quoting import quoted_within
 
 SECTION_CHARS = 10_000
 TOTAL_CHARS = 60_000
@@ -13,11 +13,7 @@ EXCERPT_CHARS = 1_200
 
 
 def _section(document: Document, room: int, prompts: Prompts) -> str:
-    # Quoted before it is cut, since the marks take room too.
-    text = quoted(document.text)
-    omission = f"\n{prompts.text('summary_omission')}\n> "
-    half = max(room - len(omission), 2) // 2
-    return text if len(text) <= room else text[:half] + omission + text[-half:]
+    return quoted_within(document.text, room, prompts.text("summary_omission"))
 
 
 def _ranked_traces(latest: Round) -> list[Document]:

@@ -13,6 +13,7 @@ from ..engine.arena import Action, Tool
 from ..engine.channel import Document
 from ..engine.log.events import Event, Read, encode
 from ..engine.prompts import Prompts
+from .in_prompt import shown_within
 from .quoting import quoted
 
 PAGE_CHARS = 10_000
@@ -45,6 +46,7 @@ class HistoryTools:
         self.calls_left = calls
         self._documents = documents
         self._record = record
+        self._prompts = prompts
         self._text = prompts.text
 
     @property
@@ -87,6 +89,11 @@ class HistoryTools:
             answer = self._text("history_bad_call", error=str(error)[:200])
         self._record(Read(Action(action.tool, action.arguments), list(shown), sum(shown.values())))
         return answer
+
+    def in_prompt(self, budget_chars: int, seed: int) -> str:
+        text, chars = shown_within(self._documents, budget_chars, seed, self._prompts)
+        self._record(Read(Action("prompt"), list(chars), sum(chars.values())))
+        return text
 
     def _list(self, number: int | None, agent: str | None) -> str:
         wanted = (

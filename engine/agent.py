@@ -102,6 +102,14 @@ class Use(Struct, frozen=True):
     usd: float | None
 
 
+class OpenHistory(History, Protocol):
+    """One reader's documents: the tools, and what kibitz shows without being asked."""
+
+    def in_prompt(self, budget_chars: int, seed: int) -> str:
+        """As many of them as fit in one text. The seed draws those that are left out."""
+        ...
+
+
 class Player(Protocol):
     """One seat for one episode. The engine drives; a player that calls us waits on a queue."""
 
@@ -203,12 +211,12 @@ class Population(Protocol):
 
     def reads(self, arena: Arena[Any], agent: Agent) -> bool: ...
 
-    async def read(self, assignment: Assignment, reader: Reader, history: History) -> Noted: ...
+    async def read(self, assignment: Assignment, reader: Reader, history: OpenHistory) -> Noted: ...
 
     def player(self, assignment: Assignment, notes: str, seen: Sequence[Event]) -> Player:
         """`seen` is the episode so far, when the player takes over from another."""
         ...
 
 
-HistoryFactory = Callable[[Sequence[Document], int, Callable[[Event], None], Prompts], History]
+HistoryFactory = Callable[[Sequence[Document], int, Callable[[Event], None], Prompts], OpenHistory]
 """Makes the history tools from the documents, the calls allowed, and where to record reads."""

@@ -3,6 +3,7 @@
 from ...engine.agent import Assignment, Miss
 from ...engine.arena import Action, History, Reader, Tool
 from ...engine.prompts import Prompts
+from ...engine.study.settings import Reading
 from ..models.wire.base import Text
 from .dialogue import Dialogue, OpenDialogue
 
@@ -13,6 +14,13 @@ _MAX_MISSES = 3
 def finish_tool(prompts: Prompts) -> Tool:
     notes = {"type": "string", "description": prompts.text("finish_reading_notes")}
     return Tool(_FINISH, prompts.text("finish_reading_tool"), {"notes": notes})
+
+
+def carried(assignment: Assignment, notes: str, settings: Reading) -> Text:
+    """What a player takes into a game from its channel: its notes, or the records themselves."""
+    name = "play_records" if settings.delivery == "prompt" else "play_notes"
+    fields = {"label": assignment.label, "round": assignment.stream.place.round}
+    return assignment.prompts.pieces(name, notes=notes, **fields) if notes else ()
 
 
 async def read(

@@ -187,7 +187,7 @@ class Workload:
         if not players and not writer:
             return
         sample, later = self._samples[trial.arena], trial.rounds - 1
-        moves, reading = sample.arena.typical_moves[high], None
+        moves, reading, notes_chars = sample.arena.typical_moves[high], None, 0
         if later:
             # The low end reads as in round 2, and the high end as in the last round.
             rounds = min(later, _LONGEST_PAST_ROUNDS) if high else 1
@@ -200,10 +200,12 @@ class Workload:
             offers = Offers(channel, past, labels, summary if summarised else None)
             own = [m.label for m in trial.members if m.agent == trial.members[0].agent]
             documents, _ = offers.open(labels[0], own if study.history.own_traces else ())
-            reading = self._reading(sample, documents, high) if documents else None
+            if study.history.delivery == "prompt":
+                notes_chars = min(sum(d.size for d in documents), study.history.budget_chars)
+            elif documents:
+                reading, notes_chars = self._reading(sample, documents, high), _NOTES_CHARS * high
         league = league_of(study, trial)
         games = study.rollouts * (league.most_games_each if league else 1)
-        notes_chars = _NOTES_CHARS if reading and high else 0
         for name, copies in players.items():
             model, episodes = study.agents[name].model, games * copies
             rounds = self._rounds(name, sample, trial.rounds, episodes, high)

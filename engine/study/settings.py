@@ -103,6 +103,10 @@ class Summary(Struct, frozen=True):
 
 
 class Reading(Struct, frozen=True):
+    delivery: Literal["tools", "prompt"] = "tools"
+    """`prompt` puts the channel's documents before the first view, with no reading stage."""
+    budget_chars: Annotated[int, Meta(ge=1000, le=100_000_000)] = 20_000
+    """The room for them there."""
     calls: Count = 20
     own_traces: bool = False
     """Whether an agent may read its own traces whatever the channel shows."""

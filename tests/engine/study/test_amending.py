@@ -63,6 +63,8 @@ REFUSED = {
     "models.writer.max_tokens": 100,
     "summary.model": "script/excerpt",
     "history.calls": 3,
+    "history.delivery": "prompt",
+    "history.budget_chars": 5000,
     "history.own_traces": True,
     "options.drugwars.days": 3,
     "options.drugwars.max_actions": 50,
