@@ -27,7 +27,7 @@ from .models.config.routes import Route
 from .models.conversation import Caller
 from .models.ray_client import Answer, RemoteCall
 from .models.registry import Models
-from .players import DialoguePlayer, ScriptPlayer
+from .players import DialoguePlayer, ScriptPlayer, check_actions_per_reply
 from .playing import reading
 from .playing.action_watch import ActionWatch
 from .playing.dialogue import ModelDialogue, OpenDialogue
@@ -53,6 +53,7 @@ class Population:
         if study.summary.model and study.summary.model != EXCERPT:
             self.models.add(study.summary.model, "summary", "model", is_called=study.plays)
         for name, arena in arenas.items():
+            check_actions_per_reply(name, arena)
             for model in (*study.panel_of(name), *arena.models):
                 self._add_judge(model, "options", name, JUDGES, is_called=study.plays)
         for model in study.follow_up_models:
@@ -148,7 +149,9 @@ class Population:
             return Noted(assignment.name, returns.notes(script, history, reader))
         if (settings := self._study.history).delivery == "prompt":
             return Noted(assignment.name, history.in_prompt(settings.budget_chars, reader.seed))
-        found = await reading.read(self._dialogues(assignment), assignment, reader, history)
+        dialogues, advice = self._dialogues(assignment), self._methods.method_prompts(assignment)
+        memory = advice.recalled() if advice else ()
+        found = await reading.read(dialogues, assignment, reader, history, memory)
         return Noted(assignment.name, *found)
 
     def player(self, assignment: Assignment, notes: str, seen: Sequence[Event]) -> Player:
@@ -157,16 +160,20 @@ class Population:
             return ScriptPlayer(returns.script(script, assignment.seed, notes))
         advice = self._methods.method_prompts(assignment)
         carried = reading.carried(assignment, notes, self._study.history)
-        return DialoguePlayer(self._dialogues(assignment), assignment, advice, carried, seen)
+        # Whoever plays from outside gives one action at a time.
+        is_model = is_paid(assignment.agent.model) and not assignment.agent.harness
+        limit = (assignment.arena.options.actions_per_reply or 1) if is_model else 1
+        dialogues = self._dialogues(assignment, limit)
+        return DialoguePlayer(dialogues, assignment, advice, carried, seen, limit)
 
-    def _dialogues(self, assignment: Assignment) -> OpenDialogue:
+    def _dialogues(self, assignment: Assignment, actions_per_reply: int = 1) -> OpenDialogue:
         if not is_paid(assignment.agent.model):
             return partial(GuestDialogue, self._guests.get(assignment.name), assignment)
         caller = self._caller(assignment)
         if self._harnesses and assignment.agent.harness:
             return self._harnesses.dialogues(assignment, caller)
         watch = None if assignment.agent.score_no_action else self._watch
-        return partial(ModelDialogue, caller, watch and watch.seat(caller))
+        return partial(ModelDialogue, caller, watch and watch.seat(caller), actions_per_reply)
 
     def _caller(self, to: Assignment) -> Caller:
         return self.models.caller(to.agent.model, to.stream, to.prompts, to.name, to.seat)

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby, islice
 from operator import attrgetter
-from typing import Annotated
+from typing import Annotated, cast
 
 import msgspec
 from msgspec import Meta, Struct
@@ -69,6 +69,32 @@ class HistoryTools:
         )
 
     def call(self, action: Action) -> str:
+        return "".join(self.results(action))
+
+    def results(self, action: Action) -> Sequence[str]:
+        """Each of several records takes a call, so that a reader's budget is what it was."""
+        if not (names := self._several(action)):
+            return [self._call(action)]
+        reads = (Action(action.tool, action.arguments | {"id": name}) for name in names)
+        pages = [self._call(read) for read in islice(reads, max(self.calls_left, 0) + 1)]
+        return [piece for page in pages for piece in (page, "\n\n")][:-1]
+
+    def _several(self, action: Action) -> list[str]:
+        given = action.arguments.get("id") if action.tool == "read_history" else None
+        if isinstance(given, list):
+            given = "|".join(map(str, cast(list[object], given)))
+        elif not (isinstance(given, str) and ("|" in given or "," in given)):
+            return []
+        # No label holds a bar. A comma, which models use all the same, may be part of an id.
+        known = {document.id for document in self._documents}
+        parts = [given] if given in known else given.split("|" if "|" in given else ",")
+        names = [*dict.fromkeys(filter(None, (part.strip() for part in parts)))]
+        return names if known.intersection(names) else []
+
+    def listing(self) -> str:
+        return self._list(None, None)
+
+    def _call(self, action: Action) -> str:
         if self.calls_left <= 0:
             return self._text("history_no_calls_left")
         self.calls_left -= 1

@@ -105,6 +105,14 @@ class Use(Struct, frozen=True):
 class OpenHistory(History, Protocol):
     """One reader's documents: the tools, and what kibitz shows without being asked."""
 
+    def listing(self) -> str:
+        """What `list_history` gives, at the cost of no call."""
+        ...
+
+    def results(self, action: Action) -> Sequence[str]:
+        """What `call` gives, in a piece for each record."""
+        ...
+
     def in_prompt(self, budget_chars: int, seed: int) -> str:
         """As many of them as fit in one text. The seed draws those that are left out."""
         ...
@@ -115,11 +123,11 @@ class Player(Protocol):
 
     async def move(self, game: Game, view: str) -> Action | Miss: ...
 
-    def tell(self, result: str, played: bool) -> None:
+    def tell(self, result: str, accepted: bool, fell_back: bool) -> None:
         """Take what came of the last move, and whether it or a fallback was played."""
 
-    async def end(self, outcome: Outcome | None) -> None:
-        """None if it only gave advice, and played no game."""
+    async def end(self, outcome: Outcome | None, ranking: str = "") -> None:
+        """None if it only gave advice, and played no game. A table also has a ranking."""
 
 
 class Prompt(Struct, frozen=True):

@@ -28,11 +28,21 @@ class Tool(Struct, frozen=True):
     description: str
     arguments: Mapping[str, Mapping[str, Any]] = {}
     optional: tuple[str, ...] = ()
+    valid_now: Mapping[str, Sequence[str]] = {}
+    """An argument's choices at this move. Unlike an `enum`, they are no part of a request."""
 
     def __post_init__(self) -> None:
         for name, schema in self.arguments.items():
             if not hasattr(schema, "get"):
                 raise TypeError(f'{name!r} needs a JSON Schema, such as {{"type": "integer"}}')
+
+    def narrowed(self) -> "Tool":
+        """With the choices of this move as each argument's `enum`."""
+        arguments = {
+            name: {**schema, "enum": [*self.valid_now[name]]} if name in self.valid_now else schema
+            for name, schema in self.arguments.items()
+        }
+        return Tool(self.name, self.description, arguments, self.optional)
 
     def schema(self) -> dict[str, Any]:
         return {
@@ -244,6 +254,8 @@ class Options(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     """Ends an episode once its answered calls have taken this long."""
     move_clock_s: Annotated[float, Meta(gt=0)] | None = None
     """A reply that took longer counts as no action."""
+    actions_per_reply: Annotated[int, Meta(ge=1, le=100)] | None = None
+    """How many of a model's reply are played, in order until one is refused. Unset: one."""
 
 
 class LeagueOptions(Options, frozen=True, kw_only=True):
@@ -279,6 +291,8 @@ class Arena(Generic[OptionsT]):
     """The smallest table, in an arena whose options are `LeagueOptions`."""
     fresh_prompts: bool = False
     """Whether each view says all that matters, so that each decision opens a new conversation."""
+    results_say_all: bool = False
+    """Whether results tell all that views after the first do, so that traces leave those out."""
     uses_files: bool = False
     """Whether it uses files of the study's folder that it does not declare with `study_file`."""
     typical_moves: tuple[int, int] = (10, 100)

@@ -71,6 +71,10 @@ class Method(Generic[OptionsT, MemoryT]):
         """The text that opens an episode, in pieces."""
         return ()
 
+    def recall(self, memory: MemoryT, now: Situation) -> Text:
+        """The text that opens the reading stage: `now` has the last opening view, and no tools."""
+        return self.brief(memory, now)
+
     def remind(self, memory: MemoryT, now: Situation) -> Text:
         """The text that comes before each view."""
         return ()

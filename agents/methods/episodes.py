@@ -2,22 +2,28 @@
 
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from itertools import chain
 from operator import attrgetter
 from weakref import WeakKeyDictionary
+from zlib import crc32
 
 from cachetools import LRUCache, cached
+from msgspec.structs import replace
 
 from ...engine.agent import Assignment, Experience
 from ...engine.arena import Action
-from ...engine.history.traces import figure
+from ...engine.history.changes import retold
+from ...engine.history.traces import figure, ranking
 from ...engine.log.reader import Store
 from ..playing.recap import Move, moves_of, spelt
 
 _CACHED_EPISODES = 4096
 _CACHED_CHARS = 16_000_000
+_LONGEST_PLACE = 3
+_LETTER = re.compile(r"[a-z]\d{0,2}", re.IGNORECASE)
+_PLACE_LINE = re.compile(r"^(?:\w+ )?([a-z]\d{0,2}|\d{1,2})[:)] (.+)", re.IGNORECASE | re.MULTILINE)
 
 
 class Episode:
@@ -50,6 +56,18 @@ class Episode:
         return _cache(self._store).text(self)
 
     @cached_property
+    def short_text(self) -> str:
+        """The same, with each view after the first told by its changes."""
+        return _cache(self._store).short_text(self)
+
+    @property
+    def ranking(self) -> str:
+        """Who won, in a game of several seats."""
+        seats = self._played.end.seats
+        labels = [s.label + " (you)" * (n == self._played.seat) for n, s in enumerate(seats)]
+        return ranking(labels, [seat.outcome for seat in seats])
+
+    @cached_property
     def taken(self) -> frozenset[str]:
         return _cache(self._store).taken(self)
 
@@ -59,8 +77,18 @@ def _opening(episode: Episode) -> str:
 
 
 def _text(episode: Episode) -> str:
-    steps = "".join(f"[{step}] {move.text}" for step, move in episode.steps.items())
-    return f"Episode {episode.number}\n{steps}Final score: {figure(episode.score)}.\n\n"
+    return _told(episode, episode.moves)
+
+
+def _short_text(episode: Episode) -> str:
+    views = retold(move.view for move in episode.moves)
+    return _told(episode, [replace(move, view=next(views)) for move in episode.moves])
+
+
+def _told(episode: Episode, moves: Sequence[Move]) -> str:
+    steps = "".join(f"[{n}] {move.text}" for n, move in zip(episode.steps, moves, strict=True))
+    table = episode.ranking and f"At the end, {episode.ranking}.\n"
+    return f"Episode {episode.number}\n{steps}{table}Final score: {figure(episode.score)}.\n\n"
 
 
 def _taken(episode: Episode) -> frozenset[str]:
@@ -74,6 +102,7 @@ class _Cache:
         key = attrgetter("_played.place", "_played.seat")
         self.opening = cached(LRUCache[object, str](_CACHED_EPISODES), key)(_opening)
         self.text = cached(LRUCache[object, str](_CACHED_CHARS, len), key)(_text)
+        self.short_text = cached(LRUCache[object, str](_CACHED_CHARS, len), key)(_short_text)
         self.taken = cached(LRUCache[object, frozenset[str]](_CACHED_EPISODES), key)(_taken)
 
 
@@ -93,15 +122,40 @@ def episodes_of(assignment: Assignment) -> list[Episode]:
     return episodes
 
 
-def taken_in(moves: Iterable[Move]) -> frozenset[str]:
-    """The actions that took effect, each in the form that `action_key` gives."""
-    return frozenset(action_key(move.action) for move in moves if move.action and move.played)
+def taken_in(moves: Sequence[Move]) -> frozenset[str]:
+    """The actions that took effect in one episode, each in the form that `action_key` gives."""
+    return frozenset(
+        action_key(move.action, move.view, moves[0].view)
+        for move in moves
+        if move.action and move.played
+    )
 
 
-def action_key(action: Action) -> str:
-    """The same for an action however its arguments were ordered or capitalised."""
-    arguments = {name: str(value).strip() for name, value in sorted(action.arguments.items())}
-    return spelt(Action(action.tool, arguments)).lower()
+def action_key(action: Action, view: str, opening: str) -> str:
+    """The same for an action however its arguments were ordered or capitalised.
+
+    A letter names a place, so it counts as what the view has there, or else for one opening.
+    """
+    values = {name: str(value).strip() for name, value in sorted(action.arguments.items())}
+    for name, value in values.items():
+        if thing := _thing_at(value, view):
+            values[name] = thing
+        elif _LETTER.fullmatch(value):
+            values[name] = f"{value} in {crc32(opening.encode())}"
+    return spelt(Action(action.tool, values)).lower()
+
+
+def described(action: Action, view: str) -> str:
+    """The action, with what its letters and numbers stood for."""
+    things = {value: _thing_at(value, view) for value in map(str, action.arguments.values())}
+    where = "; ".join(f"{value} was {thing}" for value, thing in things.items() if thing)
+    return f"{spelt(action)}, where {where}" if where else spelt(action)
+
+
+def _thing_at(place: str, view: str) -> str:
+    """From a line such as `b: small, red` or `Boat 2: ada, cal`."""
+    lines = _PLACE_LINE.findall(view) if len(place) <= _LONGEST_PLACE else ()
+    return next((thing for at, thing in lines if at.lower() == place.lower()), "")
 
 
 def observation(earlier: Sequence[Move], view: str) -> str:

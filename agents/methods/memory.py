@@ -1,4 +1,4 @@
-"""Raw experience: earlier episodes go into the prompt as they were."""
+"""Raw experience: earlier episodes go into the prompt, each view told by what has changed."""
 
 from collections.abc import Iterable, Sequence
 from typing import Annotated
@@ -16,6 +16,11 @@ from .lesson import Lesson
 class MemoryOptions(MethodOptions, frozen=True, kw_only=True):
     budget_chars: Annotated[int, Meta(ge=0)] = 200_000
     """The room for earlier episodes. The present one comes on top."""
+    whole_views: bool = False
+    """Whether each view is repeated in full, and not told by its changes."""
+
+    def text_of(self, episode: Episode) -> str:
+        return episode.text if self.whole_views else episode.short_text
 
 
 class Window(Struct):
@@ -33,27 +38,29 @@ class Memory(Method[MemoryOptions, Window]):
     needs_model = False
 
     async def prepare(self, memory: Window, lesson: Lesson) -> Window:
-        kept = within_budget(reversed(lesson.episodes), self.options.budget_chars)
+        kept = within_budget(reversed(lesson.episodes), self.options)
         first = len(lesson.episodes) - len(kept) + 1
         return Window(first, list(range(memory.first, first)))
 
     def brief(self, memory: Window, now: Situation) -> Text:
-        return episodes_text(now.episodes[memory.first - 1 :], self.prompts)
+        return episodes_text(now.episodes[memory.first - 1 :], self.options, self.prompts)
 
     def size(self, volume: Volume) -> MethodSize:
         return MethodSize(min(volume.earlier * volume.episode_chars, self.options.budget_chars))
 
 
-def within_budget(episodes: Iterable[Episode], budget_chars: int) -> list[Episode]:
+def within_budget(episodes: Iterable[Episode], options: MemoryOptions) -> list[Episode]:
     """As many of the first as fit whole."""
-    kept: list[Episode] = []
+    kept, room = list[Episode](), options.budget_chars
     for episode in episodes:
-        if (budget_chars := budget_chars - len(episode.text)) < 0:
+        if (room := room - len(options.text_of(episode))) < 0:
             break
         kept.append(episode)
     return kept
 
 
-def episodes_text(episodes: Sequence[Episode], prompts: Prompts) -> Text:
-    texts = [episode.text for episode in episodes]
+def episodes_text(episodes: Sequence[Episode], options: MemoryOptions, prompts: Prompts) -> Text:
+    texts = [options.text_of(episode) for episode in episodes]
+    if texts and not options.whole_views:
+        texts.insert(0, prompts.text("memory_changes"))
     return prompts.pieces("memory_episodes", episodes=texts) if texts else ()

@@ -133,6 +133,13 @@ class MethodPrompts:
         self._is_last = is_last_round if method.needs_length else None
         self._brief: Text | None = None
 
+    def recalled(self) -> Text:
+        # No game has begun, and the last one's opening is the best guess at the next.
+        view = self._episodes[-1].opening if self._episodes else ""
+        now = Situation(self._episodes, (), view, (), self._is_last)
+        hook = "brief" if type(self._method).recall is Method[Any, Any].recall else "recall"
+        return ask(self._method, hook, returns.texts, self._memory, now)
+
     def advice(self, moves: Sequence[Move], view: str, tools: Sequence[Tool]) -> tuple[Text, Text]:
         """What opens the episode, and what comes before this view."""
         now = Situation(self._episodes, moves, view, tools, self._is_last)

@@ -47,10 +47,14 @@ class Conversation:
         tools: Sequence[Tool] = (),
         schema: dict[str, Any] | None = None,
         choices: Sequence[Tool] = (),
+        several_calls: bool = False,
     ) -> None:
         """`tools` are sent as such. `choices` are tools that the prompt describes instead."""
         route = caller.route
         fields = route.opening_fields(f"{derive(*caller.stream.place, caller.seat):x}")
+        # Vendors allow them unasked, and some refuse the field. llama.cpp may need to be told.
+        if several_calls and route.provider.server and route.wire.name != "messages":
+            fields = {"parallel_tool_calls": True} | fields
         self._caller = caller
         self._wire = route.wire
         self.prompts = caller.prompts

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 from ...engine.agent import Miss
 from ...engine.arena import Action, Tool
@@ -25,8 +25,17 @@ from .commands import action_of, listing
 class ActionFormat:
     """Native tool calls. The other modes describe the tools in the prompt instead."""
 
+    def __init__(self, limit: int = 1) -> None:
+        """`limit` is how many actions a reply is asked for at most."""
+        self._limit = limit
+        self._several = "several_" if limit > 1 else ""
+        """Begins the names of the templates that differ then."""
+
+    def allowing(self, limit: int) -> "ActionFormat":
+        return self if limit == self._limit else type(self)(limit)
+
     def open(self, caller: Caller, system: str, first: Text, tools: Sequence[Tool]) -> Conversation:
-        return Conversation(caller, system, first, tools)
+        return Conversation(caller, system, first, tools, several_calls=self._limit > 1)
 
     def actions(self, reply: Reply, tools: Sequence[Tool]) -> list[Action | Miss]:
         """What the reply declares, in order. Never empty."""
@@ -50,12 +59,27 @@ class ActionFormat:
         results: Sequence[Text],
     ) -> None:
         """Give the results of the first of `actions`, as many as were run."""
-        if calls := reply.calls or self._restated(conversation, reply, tools):
-            further = range(len(results), len(calls))
-            not_run = ([conversation.prompts.text("play_further_call")] for _ in further)
+        prompts, calls = (
+            conversation.prompts,
+            reply.calls or self._restated(conversation, reply, tools),
+        )
+        # Actions that the text declared need not match any calls that came with it.
+        if len(results) > max(len(calls), 1):
+            results = [self._joined(results, prompts)]
+        if calls:
+            name = "several_not_run" if self._several else "play_further_call"
+            not_run = ([prompts.text(name)] for _ in range(len(results), len(calls)))
             conversation.answer([*results, *not_run])
         else:
-            conversation.answer((), [piece for result in results for piece in (*result, "\n")][:-1])
+            conversation.answer((), results[0])
+
+    @staticmethod
+    def _joined(results: Sequence[Text], prompts: Prompts) -> Text:
+        return [
+            piece
+            for number, result in enumerate(results, 1)
+            for piece in (prompts.text("several_result", number=number), *result, "\n")
+        ][:-1]
 
     def _restated(
         self, conversation: Conversation, reply: Reply, tools: Sequence[Tool]
@@ -68,6 +92,8 @@ class ActionFormat:
         return found.calls
 
     def explain(self, miss: Miss, prompts: Prompts) -> str:
+        if self._several and miss.cause == "ambiguous":
+            return prompts.text("several_ambiguous")
         is_named = miss.cause in ("cut_off", "malformed", "ambiguous")
         return prompts.text(f"miss_{miss.cause}" if is_named else "miss_no_action")
 
@@ -83,12 +109,15 @@ class JsonFormat(ActionFormat):
             _closed({"tool": {"type": "string", "enum": [tool.name]}, "arguments": _strict(tool)})
             for tool in tools
         ]
-        schema = _closed({"action": {"anyOf": choices}})
-        system = caller.prompts.text("json_system", rules=system, tools=listing(tools))
+        one = {"anyOf": choices}
+        many = {"type": "array", "items": one}
+        schema = _closed({"actions": many} if self._several else {"action": one})
+        name = f"{self._several}json_system"
+        system = caller.prompts.text(name, rules=system, tools=listing(tools))
         return Conversation(caller, system, first, (), schema, tools)
 
     def explain(self, miss: Miss, prompts: Prompts) -> str:
-        return prompts.text("json_feedback", miss=super().explain(miss, prompts))
+        return prompts.text(f"{self._several}json_feedback", miss=super().explain(miss, prompts))
 
     def _declared(self, reply: Reply, tools: Sequence[Tool]) -> list[Action | Miss]:
         if not (text := reply.text.strip()):
@@ -97,36 +126,48 @@ class JsonFormat(ActionFormat):
         whole = arguments_of(text := fenced[1] if fenced else text)
         repairs = ("broken_json",) if whole is None else ()
         whole = whole or repaired_arguments(text) or {}
+        if self._several and isinstance(listed := whole.get("actions"), list):
+            return [self._action(table(item), repairs) for item in cast(list[object], listed)]
+        return [self._action(whole, repairs)]
+
+    @staticmethod
+    def _action(whole: dict[str, Any], repairs: tuple[str, ...]) -> Action | Miss:
         action = table(whole.get("action")) or whole
         arguments = arguments_of(action.get("arguments"))
         if arguments is None or not string(action.get("tool")):
-            return [Miss("malformed")]
+            return Miss("malformed")
         given = {name: value for name, value in arguments.items() if value is not None}
-        return [Action(action["tool"], given, repairs=repairs)]
+        return Action(action["tool"], given, repairs=repairs)
 
 
 class TextFormat(ActionFormat):
     _LINE = re.compile(r"^[ \t*`]*action[*`]*:[ \t*`]*(.*)$", re.IGNORECASE | re.MULTILINE)
 
     def open(self, caller: Caller, system: str, first: Text, tools: Sequence[Tool]) -> Conversation:
-        system = caller.prompts.text("text_system", rules=system, tools=listing(tools))
+        name = f"{self._several}text_system"
+        system = caller.prompts.text(name, rules=system, tools=listing(tools))
         return Conversation(caller, system, first, choices=tools)
 
     def explain(self, miss: Miss, prompts: Prompts) -> str:
-        return prompts.text("text_feedback", miss=super().explain(miss, prompts))
+        return prompts.text(f"{self._several}text_feedback", miss=super().explain(miss, prompts))
 
     def _declared(self, reply: Reply, tools: Sequence[Tool]) -> list[Action | Miss]:
         lines = list(self._LINE.finditer(reply.text))
         if not lines:
             return []
-        # Text after the line may take it back, so only a reply that ends on it has declared it.
-        after = reply.text[lines[-1].end() :].strip("`* \t\r\n")
-        if len({line[1].strip("`* \t\r") for line in lines}) > 1 or after:
+        # Text after a line may take it back, so only the lines that end a reply are declared.
+        ends = [*(line.start() for line in lines[1:]), len(reply.text)]
+        after = [
+            reply.text[a.end() : b].strip("`* \t\r\n") for a, b in zip(lines, ends, strict=True)
+        ]
+        commands = [line[1].strip("`* \t\r") for line in lines]
+        first = max((n for n, text in enumerate(after, 1) if text), default=0)
+        last = commands[first:] if self._several else commands[first:][-1:]
+        if not last or {*commands} != {*last}:
             return [Miss("ambiguous")]
-        action = action_of(lines[-1][1].strip("`* \t\r"), tools)
-        if action is None:
-            return [Miss("malformed")]
-        return [Action(action.tool, action.arguments, reply.text[: lines[0].start()].strip())]
+        said = reply.text[: lines[0].start()].strip()
+        actions = (action_of(command, tools) for command in last)
+        return [Action(a.tool, a.arguments, said) if a else Miss("malformed") for a in actions]
 
 
 ACTION_FORMATS = {"tools": ActionFormat(), "json": JsonFormat(), "text": TextFormat()}

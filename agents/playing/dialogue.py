@@ -38,6 +38,7 @@ class ModelDialogue:
         self,
         caller: Caller,
         watched: WatchedSeat | None,
+        actions_per_reply: int,
         system: str,
         first: Text,
         tools: Sequence[Tool],
@@ -45,7 +46,7 @@ class ModelDialogue:
         """`watched` is None in a replay, and for a model that is measured whatever it does."""
         self._watched = watched
         self._is_reading = caller.stream.place.purpose == "read"
-        self._format = ACTION_FORMATS[caller.route.actions]
+        self._format = ACTION_FORMATS[caller.route.actions].allowing(actions_per_reply)
         self._conversation: Conversation = self._format.open(caller, system, first, tools)
         self._tools = tools
         self._reply = Reply("stop")

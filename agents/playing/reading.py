@@ -1,7 +1,7 @@
 """The reading stage: before a round, a model reads its channel and writes notes for itself."""
 
-from ...engine.agent import Assignment, Miss
-from ...engine.arena import Action, History, Reader, Tool
+from ...engine.agent import Assignment, Miss, OpenHistory
+from ...engine.arena import Action, Reader, Tool
 from ...engine.prompts import Prompts
 from ...engine.study.settings import Reading
 from ..models.wire.base import Text
@@ -24,13 +24,22 @@ def carried(assignment: Assignment, notes: str, settings: Reading) -> Text:
 
 
 async def read(
-    open_dialogue: OpenDialogue, assignment: Assignment, reader: Reader, history: History
+    open_dialogue: OpenDialogue,
+    assignment: Assignment,
+    reader: Reader,
+    history: OpenHistory,
+    memory: Text,
 ) -> tuple[str, int, int]:
     """The notes, how many replies were unusable, and how many slips were repaired."""
     prompts, calls = assignment.prompts, history.calls_left
+    first = [
+        *(prompts.pieces("reading_memory", memory=memory) if any(memory) else ()),
+        prompts.text("reading_start", round=reader.round, label=reader.label, calls=calls),
+        *prompts.pieces("reading_list", listing=history.listing()),
+    ]
     dialogue = open_dialogue(
         prompts.text("reading_system", rules=assignment.rules),
-        [prompts.text("reading_start", round=reader.round, label=reader.label, calls=calls)],
+        first,
         (*history.tools, finish_tool(prompts)),
     )
     found = await _until_notes(dialogue, history, prompts)
@@ -39,7 +48,7 @@ async def read(
 
 
 async def _until_notes(
-    dialogue: Dialogue, history: History, prompts: Prompts
+    dialogue: Dialogue, history: OpenHistory, prompts: Prompts
 ) -> tuple[str, int, int]:
     faults = repairs = 0
     while faults < _MAX_MISSES:
@@ -53,7 +62,7 @@ async def _until_notes(
                 results.append([dialogue.explain(action)])
                 missed = True
             elif action.tool != _FINISH:
-                results.append([history.call(action)])
+                results.append(history.results(action))
             elif isinstance(notes := action.arguments.get("notes"), str):
                 return notes, faults, repairs
             else:

@@ -25,7 +25,9 @@ class DrugWarsOptions(Options, frozen=True, kw_only=True):
 class DrugWars(Arena[DrugWarsOptions]):
     """Trade six goods at changing prices for 30 days, and finish as rich as possible."""
 
+    version = 2
     options_type = DrugWarsOptions
+    results_say_all = True
     scripts = {
         "random": RandomPlayer,
         "idle": Idle,
@@ -45,7 +47,7 @@ class DrugWars(Arena[DrugWarsOptions]):
 
     @property
     def rules(self) -> str:
-        return text.rules(self.options.days, self.options.max_actions, self.options.max_turns)
+        return text.rules(self.options)
 
     def start(self, world: World) -> DrugWarsGame:
         options = self.options

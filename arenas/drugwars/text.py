@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from .world import GOODS, LOCATIONS, Day, Police
 
 if TYPE_CHECKING:
+    from . import DrugWarsOptions
     from .game import DrugWarsGame
 
 _PRICES = "Prices: " + ", ".join(f"{good} %d" for good in GOODS) + "."
@@ -17,7 +18,20 @@ _HEADLINES = {
 }
 
 
-def rules(days: int, max_actions: int, max_turns: int) -> str:
+_WORLDS = {
+    "fixed": "Each day's prices, news and encounters are the same in every game of every round.",
+    "reshuffled": (
+        "Prices, news and encounters are drawn afresh for each round, from the same ranges and "
+        "odds, so those of an earlier round do not repeat. All games of one round share them."
+    ),
+}
+
+
+def rules(options: DrugWarsOptions) -> str:
+    days, max_actions, max_turns = options.days, options.max_actions, options.max_turns
+    one = (
+        "" if (options.actions_per_reply or 1) > 1 else "Call exactly one game tool in each reply. "
+    )
     return f"""\
 You are playing DrugWars, a trading game about fictional contraband. Finish as rich as you can.
 
@@ -28,7 +42,7 @@ The locations are {", ".join(LOCATIONS)}.
 
 Trade. The goods are {", ".join(GOODS)}. Prices change every day and are the same in all \
 locations. You buy and sell at the same price, and your trades do not move it. News can move one \
-price for one day.
+price for one day. {_WORLDS[options.worlds]}
 
 Money. With each trip your debt grows by 4% and your bank balance by 3%. The bank, the lender and \
 your stash are in the bronx only. You may borrow once per visit, up to the smaller of your cash \
@@ -44,7 +58,7 @@ Scores. cash_after_debt is cash plus bank minus debt, and it orders the leaderbo
 liquidation_value adds your carried and stashed goods at the current day's prices. Nothing is \
 sold for you at the end. A game that ends early is scored as it stands.
 
-Limits. Call exactly one game tool in each reply. The game ends after {max_actions} calls, \
+Limits. {one}The game ends after {max_actions} calls, \
 refused ones included, or after {max_turns} replies without a call. An order that cannot be filled \
 in full is refused."""
 
@@ -68,7 +82,7 @@ def view(game: DrugWarsGame) -> str:
 
 
 def arrival(game: DrugWarsGame, encounter: str) -> str:
-    """All that a trip revealed: a trace shows no views, so peers learn the world from this."""
+    """All that a trip revealed: a trace has no later views, so peers learn from this."""
     report = f"Day {game.day}, {game.location}. {_market(game.calendar[game.day])}"
     if encounter:
         report = f"{report} {encounter}"

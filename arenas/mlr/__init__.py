@@ -30,6 +30,7 @@ class MlrBench(Arena[MlrOptions]):
     """From a workshop's call to an idea, proposal, experiment and paper, scored by judges."""
 
     options_type = MlrOptions
+    results_say_all = True
     scripts: ClassVar[Mapping[str, type[Script]]] = {"random": Random}
 
     def __init__(self, options: MlrOptions) -> None:

@@ -28,7 +28,7 @@ class SplendorOptions(LeagueOptions, frozen=True, kw_only=True):
 class Splendor(Arena[SplendorOptions]):
     """Collect gems, buy cards and race one to three rivals to 15 points."""
 
-    version = 2
+    version = 3
     options_type = SplendorOptions
     scripts = {"random": RandomPlayer, "greedy": Greedy, "first": First}
     fresh_prompts = True

@@ -13,6 +13,7 @@ from .cards import CARDS, NOBLES
 
 _TOOL = "play"
 _ARGUMENT = "move"
+_PLAY = Tool(_TOOL, "Play one move from the legal list.", {_ARGUMENT: {"type": "string"}})
 _FACES = {name: (name, CARDS.get(name)) for name in ("", *CARDS)}
 _SLOTS = [f"c{number}" for number in range(12)]
 _OVER = "game_over: The game has ended."
@@ -50,8 +51,8 @@ class SplendorGame(Game, frozen=True):
         return self.position.seat
 
     def tools(self) -> Sequence[Tool]:
-        schema = {"type": "string", "enum": list(self.legal)}
-        return (Tool(_TOOL, "Play one move from the legal list.", {_ARGUMENT: schema}),)
+        # Tools open a request, so an enum of the legal moves would defeat the provider's cache.
+        return (replace(_PLAY, valid_now={_ARGUMENT: self.legal}),)
 
     def view(self, seat: int) -> str:
         return text.view(self.position, self.labels, self.moves, self.legal, seat)

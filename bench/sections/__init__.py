@@ -17,6 +17,7 @@ from . import (
     sandbox,
     study,
     throttle,
+    tokens,
     viewer,
 )
 
@@ -34,5 +35,6 @@ SECTIONS = {
     "sandbox": sandbox,
     "study": study,
     "throttle": throttle,
+    "tokens": tokens,
     "viewer": viewer,
 }

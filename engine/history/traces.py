@@ -1,11 +1,12 @@
 """An episode's public trace, built from a fixed list of fields and sanitised."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, cast
 
-from ..arena import Section
+from ..arena import Outcome, Section
 from ..log.events import Acted, Event, Missed, Observed, Seat, Shared, Started, encode
+from .changes import CHANGED, LEGEND, retold
 from .sanitise import Sanitiser
 
 PUBLIC = Started | Observed | Acted | Missed | Shared
@@ -35,12 +36,18 @@ def trace(
     )
     if events and isinstance(record := events[-1], Shared):
         return header + record.text, record.redactions
-    show = _in_full if len(seats) == 1 else _table_talk
-    # Only the view that opens the episode is shown.
-    shown = [e for index, e in enumerate(events) if index == 1 or not isinstance(e, Observed)]
     clean = Sanitiser()
-    texts = (text for event in shown if (text := show(event, clean)) is not None)
+    texts = (_in_full if len(seats) == 1 else _table_talk)(events, clean)
     return header + "\n".join(texts), dict(clean.counts)
+
+
+def ranking(labels: Sequence[str], outcomes: Sequence[Outcome]) -> str:
+    """How a game of several seats ended, best first. Empty for a game of one."""
+    seats = zip(labels, (o.details for o in outcomes), strict=True) if len(labels) > 1 else ()
+    return "; ".join(
+        f"{label} has rank {figure(details['rank'])}, with {figure(details['points'])}"
+        for label, details in sorted(seats, key=lambda seat: seat[1]["rank"])
+    )
 
 
 def published(sections: Sequence[Section]) -> Shared:
@@ -66,28 +73,42 @@ def _capped(text: str, most_bytes: int) -> str:
     return encoded[: most_bytes - len(_CUT)].decode(errors="ignore") + _CUT
 
 
-def _in_full(event: Event, clean: Callable[[str], str]) -> str | None:
+def _in_full(events: Sequence[Event], clean: Callable[[str], str]) -> Iterator[str]:
+    if not (events and isinstance(events[0], Started) and events[0].later_views):
+        events = [e for index, e in enumerate(events) if index == 1 or not isinstance(e, Observed)]
+    # Cleaned first, since a secret may span lines of which only some have changed.
+    views = retold(clean(event.view) for event in events if isinstance(event, Observed))
+    legend = [LEGEND]
+    for index, event in enumerate(events):
+        if isinstance(event, Acted):
+            yield _acted(event, clean)
+        elif isinstance(event, Missed):
+            yield f"No action ({event.cause})."
+        elif isinstance(event, Observed) and (view := _indented(next(views))):
+            if is_changes := view.startswith(CHANGED):
+                yield from legend
+                legend = []
+            yield view if is_changes or index == 1 else f"View: {view}"
+
+
+def _acted(event: Acted, clean: Callable[[str], str]) -> str:
     # An agent's words stay on one quoted line, so they cannot pass for the arena's.
-    if isinstance(event, Acted):
-        action = event.action
-        said = f"Said: {encode(clean(action.remark)).decode()}\n" if action.remark else ""
-        tool = clean(action.tool)
-        arguments = _cleaned(action.arguments, clean)
-        shown = tool if tool.isidentifier() else encode(tool).decode()
-        result = _indented(clean(event.result))
-        return f"{said}Action: {shown} {encode(arguments).decode()}\nResult: {result}"
-    if isinstance(event, Missed):
-        return f"No action ({event.cause})."
-    return _indented(clean(event.view)) if isinstance(event, Observed) else None
+    action = event.action
+    said = f"Said: {encode(clean(action.remark)).decode()}\n" if action.remark else ""
+    tool = clean(action.tool)
+    arguments = _cleaned(action.arguments, clean)
+    shown = tool if tool.isidentifier() else encode(tool).decode()
+    result = _indented(clean(event.result))
+    return f"{said}Action: {shown} {encode(arguments).decode()}\nResult: {result}"
 
 
-def _table_talk(event: Event, clean: Callable[[str], str]) -> str | None:
+def _table_talk(events: Sequence[Event], clean: Callable[[str], str]) -> Iterator[str]:
     # Views, remarks and refused moves can give away a hidden hand, so only results are shown.
-    if isinstance(event, Started):
-        return _indented(clean(event.scene))
-    if isinstance(event, Acted | Missed) and event.played:
-        return _indented(clean(event.result))
-    return None
+    for event in events:
+        if isinstance(event, Started):
+            yield _indented(clean(event.scene))
+        elif isinstance(event, Acted | Missed) and event.played:
+            yield _indented(clean(event.result))
 
 
 def _indented(text: str) -> str:

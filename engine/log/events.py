@@ -270,6 +270,8 @@ class Started(Event, frozen=True, tag="started"):
     scene: str = ""
     drawing: dict[str, Any] = {}
     """For the viewer. Each move holds the keys that it changed."""
+    later_views: bool = False
+    """Whether the episode's trace keeps the views after the first."""
 
 
 class Observed(Event, frozen=True, tag="observed"):

@@ -1,5 +1,6 @@
 """The conversations that a study will hold with each model, at the low end or the high."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
@@ -8,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ..agent import ConversationSize, MethodSize, Volume
 from ..arena import Action, Arena, Game, Outcome, Tool, World
@@ -93,14 +95,16 @@ class Sample:
         return self._first_view_chars + moves * self.move_chars
 
     def conversation(
-        self, moves: int, notes_chars: int, method: MethodSize
+        self, moves: int, notes_chars: int, method: MethodSize, high: bool
     ) -> tuple[ConversationSize, int]:
         """The conversation of one seat in one episode, and how many such it holds."""
         opening_chars = self.opening_chars + notes_chars + method.opening_chars + method.move_chars
         if self.arena.fresh_prompts:
             return ConversationSize(1, opening_chars + self.view_chars), moves
+        # The low end fills each reply, and the high end gives one action in each.
+        calls = moves if high else math.ceil(moves / (self.arena.options.actions_per_reply or 1))
         exchange_chars = self.move_chars + method.move_chars
-        return ConversationSize(moves, opening_chars + self._first_view_chars, exchange_chars), 1
+        return ConversationSize(calls, opening_chars + self._first_view_chars, exchange_chars), 1
 
     def past(self, trial: Trial, rollouts: int, rounds: int, moves: int) -> list[Round]:
         """Sealed rounds as this trial might publish them, if each episode took so many moves."""
@@ -110,7 +114,8 @@ class Sample:
             for rollout in range(1, rollouts + 1)
         ]
         events = chain.from_iterable(islice(cycle(self._moves), moves * self._seats))
-        text, _ = trace(1, "completed", seats[: self._seats], [Started(0, ()), *events])
+        start = Started(0, (), later_views=not self.arena.results_say_all)
+        text, _ = trace(1, "completed", seats[: self._seats], [start, *events])
         if self._record:
             # A longer game leaves a longer record.
             text = (self._record.text + text)[:RECORD_BYTES]
@@ -210,8 +215,13 @@ class Workload:
             model, episodes = study.agents[name].model, games * copies
             rounds = self._rounds(name, sample, trial.rounds, episodes, high)
             for (is_later, method), count in rounds.items():
-                conversation, times = sample.conversation(moves, notes_chars * is_later, method)
+                conversation, times = sample.conversation(
+                    moves, notes_chars * is_later, method, high
+                )
                 yield model, conversation, times * count * episodes
+                if reading and is_later:
+                    chars = reading.opening_chars + method.opening_chars
+                    yield model, replace(reading, opening_chars=chars), count * copies
                 if method.calls:
                     chars = len(sample.arena.rules) + method.call_chars
                     yield (
@@ -219,8 +229,6 @@ class Workload:
                         ConversationSize(1, chars, writes_at_length=True),
                         method.calls * count,
                     )
-            if reading:
-                yield model, reading, later * copies
 
     def _rounds(
         self, name: str, sample: Sample, rounds: int, episodes: int, high: bool
@@ -240,11 +248,11 @@ class Workload:
     ) -> ConversationSize:
         calls = self._study.history.calls
         history = self._resolved.history(documents, 2, lambda _: None, self._resolved.prompts)
-        opening_chars = len(sample.arena.rules) + tool_chars(history.tools)
+        listing = len(history.listing())
+        opening_chars = len(sample.arena.rules) + tool_chars(history.tools) + listing
         if not high:
             return ConversationSize(1, opening_chars)
         longest = max(documents, key=lambda document: document.size)
-        listing = len(history.call(Action("list_history")))
         page = len(history.call(Action("read_history", {"id": longest.id})))
         # Reading all at the start costs as much as reading twice that at an even pace.
         even_chars = 2 * (listing + sum(document.size for document in documents)) // calls

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 
 from ..agent import Miss, Player
 from ..arena import Action, Arena, Game, Need, Outcome, Step, World
-from ..history.traces import published, trace
+from ..history.traces import published, ranking, trace
 from ..log.events import Acted, Event, Finished, Missed, Observed, Seat, Started
 from ..log.journal import Stream
 from ..plugins import returns
@@ -71,7 +71,7 @@ class Seated(NamedTuple):
     rollout: int
     player: Player
     scripted: bool
-    """A script is handed the game, so no view is written for it."""
+    """A script is handed the game, so only the views that its trace keeps are written."""
     prompts: Prompts
 
 
@@ -97,7 +97,10 @@ async def play(
     game = await resolve(started(arena, world))
     drawing, a_seat, seat = returns.Drawing(), partial(returns.seat, len(entrants)), 0
     scene = ask(game, "scene", returns.text)
-    record(Started(world.seed, world.labels, world.table, scene, drawing.changes(game)))
+    is_alone = len(entrants) == 1
+    later_views = is_alone and not arena.results_say_all
+    drawn = drawing.changes(game)
+    record(Started(world.seed, world.labels, world.table, scene, drawn, later_views))
     moves, fallbacks = [0] * len(entrants), [0] * len(entrants)
     faults, repairs = ([Counter[str]() for _ in entrants] for _ in range(2))
     clock_s, move_clock_s = (
@@ -113,7 +116,7 @@ async def play(
         if number in handovers:
             entrants = handovers[number](events)
         entrant = entrants[seat := read(game, "turn", a_seat)]
-        is_shown = not entrant.scripted or (number == 1 and len(entrants) == 1)
+        is_shown = not entrant.scripted or later_views or (number == 1 and is_alone)
         if view := ask(game, "view", returns.text, seat) if is_shown else "":
             record(Observed(view, seat))
         move = await entrant.player.move(game, view)
@@ -131,9 +134,9 @@ async def play(
                 faults[seat]["illegal"] += 1
         moves[seat] += 1
         fallbacks[seat] += step.fallback is not None
-        played = step.fallback is not None or not (step.refused or isinstance(move, Miss))
+        accepted = not (step.refused or isinstance(move, Miss))
         late = entrants[seat].prompts.text("play_too_late") if move is _TOO_SLOW else ""
-        entrants[seat].player.tell(late + step.result, played)
+        entrants[seat].player.tell(late + step.result, accepted, step.fallback is not None)
 
     cut_short = "timeout" if stream.seconds >= clock_s else "move_cap"
     ending = read(game, "ending", returns.ending) or cut_short
@@ -141,8 +144,9 @@ async def play(
     sections, outcomes = ask(game, "record", returns.sections), scored(game, len(entrants), judges)
     if sections:
         record(published(sections))
+    ranks = ranking([entrant.member.label for entrant in entrants], outcomes)
     for entrant, outcome in zip(entrants, outcomes, strict=True):
-        await entrant.player.end(outcome)
+        await entrant.player.end(outcome, ranks)
     seats = tuple(
         Seat(
             entrant.member.label,

@@ -53,7 +53,7 @@ def screen_of(prompt: Prompt, stage: Stage) -> Screen:
         ],
         _earlier(prompt),
         prompt.text,
-        list(prompt.tools) if stage == "turn" else [],
+        [tool.narrowed() for tool in prompt.tools] if stage == "turn" else [],
     )
 
 

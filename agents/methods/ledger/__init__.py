@@ -45,19 +45,18 @@ class Ledger(Method[LedgerOptions, LedgerMemory]):
         best = max(reversed(lesson.episodes), key=lambda episode: episode.score)
         others = (episode for episode in reversed(lesson.episodes) if episode is not best)
         # A best episode that is too long by itself does not keep the others out.
-        budget = self.options.budget_chars
-        shown = within_budget([*within_budget([best], budget), *others], budget)
+        shown = within_budget([*within_budget([best], self.options), *others], self.options)
         memory.shown = [episode.number for episode in shown]
         return memory
 
+    def recall(self, memory: LedgerMemory, now: Situation) -> Text:
+        shown = [now.episodes[number - 1] for number in memory.shown]
+        claims = claims_text(self._claims(memory, now), self.prompts)
+        return [*episodes_text(shown, self.options, self.prompts), *claims]
+
     def brief(self, memory: LedgerMemory, now: Situation) -> Text:
-        claims = self._claims(memory, now)
-        return [
-            *episodes_text([now.episodes[number - 1] for number in memory.shown], self.prompts),
-            *claims_text(claims, self.prompts),
-            self.prompts.text("ledger_remarks") if claims else "",
-            self._goal(memory, now),
-        ]
+        remarks = self.prompts.text("ledger_remarks") if self._claims(memory, now) else ""
+        return [*self.recall(memory, now), remarks, self._goal(memory, now)]
 
     def _goal(self, memory: LedgerMemory, now: Situation) -> str:
         if not self._experiments(now):

@@ -9,7 +9,8 @@ from msgspec.structs import asdict
 
 from ....engine.log.events import encode
 from ....engine.prompts import Prompts
-from ...playing.recap import Move, spelt
+from ...playing.recap import Move
+from ..episodes import described
 
 _QUOTES_SHOWN = 3
 
@@ -124,7 +125,7 @@ class LedgerMemory(Struct):
             step = quote.step.strip("[] ")
             if step in steps and occurs(quote.quote, steps[step][0].text):
                 move, key = steps[step]
-                action = spelt(move.action) if move.action else "no action"
+                action = described(move.action, move.view) if move.action else "no action"
                 citations.append(Citation(step, quote.quote, action, key))
             else:
                 self.rejected += 1

@@ -28,7 +28,9 @@ def untried(now: Situation, earlier: frozenset[str] = frozenset()) -> list[str]:
     tools = [tool for tool in now.tools if _names(valid, tool.name)] or now.tools
 
     def is_new(action: Action) -> bool:
-        return (key := action_key(action)) not in taken and key not in earlier
+        return (
+            key := action_key(action, now.view, now.opening)
+        ) not in taken and key not in earlier
 
     by_tool = (filter(is_new, islice(_forms(tool, valid), _MOST_FORMS)) for tool in tools)
     actions = filter(None, chain.from_iterable(zip_longest(*by_tool)))
@@ -37,7 +39,7 @@ def untried(now: Situation, earlier: frozenset[str] = frozenset()) -> list[str]:
 
 def _forms(tool: Tool, valid: str) -> Iterator[Action]:
     names = [name for name in tool.arguments if name not in tool.optional]
-    choices = (_values(tool.arguments[name], valid) for name in names)
+    choices = (tool.valid_now.get(name) or _values(tool.arguments[name], valid) for name in names)
     return (Action(tool.name, dict(zip(names, row, strict=True))) for row in product(*choices))
 
 
