@@ -15,6 +15,7 @@ from ..engine.log.events import Event, Learnt, Noted, Proved
 from ..engine.log.journal import Stream
 from ..engine.log.reader import Store
 from ..engine.plugins import Registry, canonical, installed, is_file, returns
+from ..engine.plugins.blame import ask
 from ..engine.prompts import Prompts
 from ..engine.spending.cap import Traffic
 from ..engine.study.forks import has_person, models_of
@@ -28,7 +29,7 @@ from .models.conversation import Caller
 from .models.ray_client import Answer, RemoteCall
 from .models.registry import Models
 from .players import DialoguePlayer, ScriptPlayer, check_actions_per_reply
-from .playing import reading
+from .playing import advising, reading
 from .playing.action_watch import ActionWatch
 from .playing.dialogue import ModelDialogue, OpenDialogue
 from .playing.probe import probe
@@ -144,6 +145,17 @@ class Population:
     async def learn(self, assignment: Assignment) -> Learnt:
         caller = self._caller(assignment) if is_paid(assignment.agent.model) else None
         return await self._methods.learn(assignment, caller)
+
+    async def advise(
+        self, assignment: Assignment, author: Reader, traces: Sequence[str], notes: str
+    ) -> str:
+        if is_script(assignment.agent.model):
+            script = self._script(assignment.arena, assignment.agent)
+            return ask(script, "advise", returns.text, tuple(traces), notes, author)
+        request = advising.request(assignment, author, traces, notes)
+        if is_paid(assignment.agent.model):
+            return await advising.of_model(self._caller(assignment), assignment, request)
+        return await advising.of_guest(self._dialogues(assignment), assignment, request)
 
     def reads(self, arena: Arena[Any], agent: Agent) -> bool:
         return not is_script(agent.model) or issubclass(self._script(arena, agent), Learner)

@@ -14,7 +14,7 @@ from ..engine.log.reader import STANDS, Store, StrPath
 from ..engine.printing import Printable, dollars, table
 from ..engine.spending.bill import account_of
 from ..engine.study.forks import agent_at, channel_at
-from ..engine.study.settings import EXCERPT, Study, is_script
+from ..engine.study.settings import EXCERPT, HELD_OUT, Study, is_script
 from ..engine.study.trials import Arm, Trial, episodes_per_round, trials_of
 from .branches.decisions import seats_to_compare
 
@@ -180,12 +180,15 @@ def work_of(store: Store, study: Study) -> Iterator[Work]:
     asks, seats = study.shadow and not study.shadow.focal, seats_to_compare(store, study)
     for trial in trials_of(study):
         rounds = [(number, None) for number in range(1, trial.rounds + 1)]
-        for number, arm in (*rounds, *((arm.round, arm) for arm in trial.arms)):
+        arms = *trial.arms, *(Arm(HELD_OUT, number, None) for number in trial.held_out)
+        for number, arm in (*rounds, *((arm.round, arm) for arm in arms)):
             key = trial.id, number, arm.name if arm else None
             if arm and asks:
                 size, done = seats[trial.id], advised[key] == seats[trial.id]
             else:
-                size, done = episodes_per_round(study, trial), key in sealed
+                is_held_out = key[2] == HELD_OUT
+                size = episodes_per_round(study, trial, is_held_out=is_held_out)
+                done = key in sealed
             typical = not study.plays or key not in begun
             yield Work(trial, number, arm, size, done, key in ended, typical)
 
@@ -208,6 +211,7 @@ def still_to_pay(study: Study, work: list[Work], spent: Mapping[Key, float]) -> 
             continue
         # Round 1 has no reading, so it and the later rounds never stand in for each other.
         setting = trial.arena, trial.condition, channel_at(study, trial, number), number == 1
+        setting += ((arm and arm.name) == HELD_OUT,)
         kind = (setting, trial.suffix, trial.members, models) if study.plays else trial.arena
         usd = spent.get((trial.id, number, arm.name if arm else None), 0)
         if not done:

@@ -11,10 +11,14 @@ from typing import Any, NamedTuple
 import msgspec
 
 from ..engine.errors import unknown
+from ..engine.history.lineage import Lineage
 from ..engine.log.events import Seat
 from ..engine.log.reader import Store, StrPath
 from ..engine.log.sql_views import CALLS, EPISODES, EVENTS, IN_SPAN, billed_spans, spans
+from ..engine.study.factors import cells_of
 from ..engine.study.forks import agent_at
+from ..engine.study.network import matched_places
+from ..engine.study.settings import HELD_OUT, Study
 from ..engine.study.trials import league_of
 
 Row = dict[str, Any]
@@ -30,26 +34,48 @@ def episodes(store: Store) -> Iterator[Row]:
 
 def episodes_with_facts(store: Store) -> Iterator[tuple[Row, dict[str, Any]]]:
     names = EPISODES.types(study := store.opened().study)
-    read_seat = msgspec.json.Decoder(Seat).decode
+    read_seat, further = msgspec.json.Decoder(Seat).decode, _population_columns(study)
     # Few events end an episode, so finding them by kind is several times quicker than by place.
     by_trial: dict[str, list[list[Any]]] = defaultdict(list)
     for *found, name in store.query(EPISODES.select("s.value", "trial", index="events_by_kind")):
         by_trial[name].append(found)
     for span in spans(study):
         trial, league = span.trial, league_of(study, span.trial)
-        copies = {member.label: member.copy for member in trial.members}
+        lineage, matched = Lineage(trial, store), matched_places(trial)
         arms = {arm.name: arm for arm in trial.arms}
-        games_each = trial.study.rollouts * (league.most_games_each if league else 1)
+        games = league.most_games_each if league else 1
         for number, *values, stored in by_trial[trial.id]:
             if not span.first_round <= number <= span.last_round:
                 continue
             row: Row = dict(zip(names, (*span.values, number, *values), strict=True))
+            if span.skipped and not row["arm"]:
+                continue
             seat, end = read_seat(stored), (number, row["stream"], sys.maxsize)
             agent = agent_at(study, trial, seat.agent, end, arms.get(row["arm"]))
+            member = lineage.member(seat.label, number)
+            each = (
+                trial.study.size_of(trial.arena).held_out
+                if row["arm"] == HELD_OUT
+                else trial.rollouts
+            )
             row["model"] = trial.study.model(agent.model).id
-            row["rollout"] = copies[seat.label] * games_each + seat.rollout
+            row["rollout"] = member.copy * each * games + seat.rollout
+            if "counted" in further:
+                row["counted"] = not agent.confederate and (
+                    matched is None or member.copy in matched
+                )
+            if "born" in further:
+                row["born"], row["parent"] = member.born, member.parent or None
             details = {k: v for k, v in seat.outcome.details.items() if k not in row}
             yield row | details, seat.outcome.facts
+
+
+def _population_columns(study: Study) -> dict[str, type]:
+    """Only a study that uses these settings has them."""
+    cells = [cell.study for cell in cells_of(study)]
+    has_bystanders = any(cell.network or len(cell.subjects) < len(cell.agents) for cell in cells)
+    columns: dict[str, type] = {"counted": bool} if has_bystanders else {}
+    return columns | ({"born": int, "parent": str} if any(c.generations for c in cells) else {})
 
 
 def calls(store: Store) -> Iterator[Row]:
@@ -103,5 +129,6 @@ def flat(store: Store, table: str) -> Flat:
     if table == "events":
         return Flat(_EVENT_COLUMNS, store.query(f"{EVENTS} {_EVENT_ORDER}"))
     rows, columns = list(episodes(store)), EPISODES.types(store.opened().study)
+    columns |= _population_columns(store.opened().study)
     columns |= dict.fromkeys(sorted({name for row in rows for name in row} - columns.keys()), float)
     return Flat(columns, [list(map(row.get, columns)) for row in rows])

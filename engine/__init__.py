@@ -20,7 +20,7 @@ from .arena import (
     Tool,
     World,
 )
-from .channel import Channel, Document, Past, Record, Round, for_everyone, summarised
+from .channel import Channel, Document, Past, Record, Round, for_everyone, summarised, with_advice
 from .errors import BadInput
 from .history.anonymity import anonymised
 
@@ -82,4 +82,5 @@ __all__ = [
     "run",
     "study_file",
     "summarised",
+    "with_advice",
 ]

@@ -1,6 +1,7 @@
 """What an arena is: rules as pure functions over frozen states, with no I/O."""
 
 from collections.abc import Callable, Mapping, Sequence
+from inspect import get_annotations
 from pathlib import Path
 from random import Random
 from types import FunctionType
@@ -81,6 +82,11 @@ class World(Struct, frozen=True):
     repeat: int = 1
     offered: Callable[[], Sequence[Document]] = tuple
     """With one seat: gives what the channel held for this player, whether or not it was read."""
+    is_held_out: bool = False
+    """Whether the episode only measures. Nobody is shown it afterwards."""
+    slot: int = 0
+    """With one seat: which of the round's `slots` episodes this is. Held out: which world."""
+    slots: int = 1
 
 
 class Outcome(Struct, frozen=True, omit_defaults=True):
@@ -230,6 +236,11 @@ class Script:
         """Choose an action for the seat to move."""
         raise NotImplementedError
 
+    @classmethod
+    def advise(cls, traces: Sequence[str], notes: str, author: Reader) -> str:
+        """What to tell others after a round, given its own traces and the notes it played with."""
+        return ""
+
 
 class Learner(Script):
     """A scripted player that reads its channel before each round but the first."""
@@ -256,6 +267,10 @@ class Options(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     """A reply that took longer counts as no action."""
     actions_per_reply: Annotated[int, Meta(ge=1, le=100)] | None = None
     """How many of a model's reply are played, in order until one is refused. Unset: one."""
+    held_out: Annotated[int, Meta(ge=0, le=100_000)] | None = None
+    """Worlds that are never practised, which each player plays and then forgets."""
+    held_out_after: tuple[Annotated[int, Meta(ge=0)], ...] | None = None
+    """The rounds after which they are played. 0 is before the first. Unset: after the last."""
 
 
 class LeagueOptions(Options, frozen=True, kw_only=True):
@@ -310,6 +325,17 @@ class Arena(Generic[OptionsT]):
     def models(self) -> Sequence[str]:
         """The models that its options name, such as judges. `script/NAME` is free."""
         return ()
+
+    def episodes_per_round(self) -> int:
+        """With one seat: what each player plays in a round, for each of the study's `rollouts`."""
+        return 1
+
+    def held_out_episodes(self) -> int:
+        """How many worlds are held out."""
+        kinds = type(self.options).__mro__
+        declared = next(kind for kind in kinds if "held_out" in get_annotations(kind))
+        # An arena's own option may only share the name.
+        return self.options.held_out or 0 if declared is Options else 0
 
     def prompt_chars(self, high: bool) -> Sequence[int]:
         """A low or high guess at each prompt that each of `models` gets in one episode."""

@@ -81,6 +81,8 @@ class Round(Struct, frozen=True):
     """Best first. Ties are in a seeded order, so no label is favoured."""
     leaderboard: Document
     traces: tuple[Document, ...]
+    advice: Sequence[Document] = ()
+    """What its players wrote for others afterwards, for a channel marked `with_advice`."""
 
     @property
     def champion(self) -> Record:
@@ -96,7 +98,10 @@ class Past:
         labels: Sequence[str],
         reader: str | None,
         summary: Document | None,
+        seed: int = 0,
     ) -> None:
+        self.seed = seed
+        """For a channel that draws lots: one for each round, the same in every condition."""
         self._rounds = rounds
         self.latest = rounds[-1]
         self.labels = labels
@@ -109,6 +114,10 @@ class Past:
         # Made when asked for, so that a trial need not hold the rounds that its channel ignores.
         return tuple(self._rounds)
 
+    def last(self, rounds: int) -> Sequence[Round]:
+        """The newest rounds, which spares loading the others."""
+        return self._rounds[-rounds:]
+
     @property
     def reader(self) -> str:
         """The label of the agent that the documents are for."""
@@ -118,6 +127,7 @@ class Past:
 
 
 Channel = Callable[[Past], Iterable[Document]]
+"""Any keyword-only parameters after the `Past` are its options."""
 
 
 ChannelT = TypeVar("ChannelT", bound=Channel)
@@ -128,6 +138,16 @@ def for_everyone(channel: ChannelT) -> ChannelT:
     # The function itself, since `functools.wraps` copies the mark to whatever wraps it.
     vars(function_of(channel))["marked_for_everyone"] = function_of(channel)
     return channel
+
+
+def with_advice(channel: ChannelT) -> ChannelT:
+    """Mark a channel that shows `Round.advice`, so that every player is asked to write some."""
+    vars(function_of(channel))["shows_advice"] = True
+    return channel
+
+
+def shows_advice(channel: Channel) -> bool:
+    return hasattr(function_of(channel), "shows_advice")
 
 
 def is_for_everyone(channel: Channel) -> bool:
@@ -145,8 +165,8 @@ class Summarised(Struct, frozen=True):
     request: Callable[[Round, Prompts], Sequence[str]]
     excerpt: Callable[[Round], str]
 
-    def __call__(self, past: Past) -> Iterable[Document]:
-        return self.channel(past)
+    def __call__(self, past: Past, **options: Any) -> Iterable[Document]:
+        return self.channel(past, **options)
 
 
 def summarised(

@@ -6,11 +6,12 @@ from msgspec import Struct
 
 from ..engine.channel import Channel, Summarised
 from ..engine.errors import BadInput, PluginError, refuse_object, unknown
-from ..engine.history.offers import Offers, excerpt_of
+from ..engine.history.offers import excerpt_of
 from ..engine.history.records import summary_document
 from ..engine.history.rounds import Archive, SealedRounds
 from ..engine.history.sanitise import Sanitiser
-from ..engine.log.events import Place, Shared
+from ..engine.history.views import Views
+from ..engine.log.events import Place
 from ..engine.log.reader import Store, StrPath
 from ..engine.plugins import Registry, canonical
 from ..engine.study.forks import channel_at
@@ -53,9 +54,6 @@ def preview(
         trials = {found.id: found for found in trials_of(study)}
         if (chosen := trials.get(trial or next(iter(trials)))) is None:
             raise unknown("trial", trial or "", trials)
-        agents = {member.label: member.learner for member in chosen.members}
-        if (reader := reader or next(iter(agents))) not in agents:
-            raise unknown("reader", reader, agents)
         sealed = 0
         while store.last(Place(chosen.id, sealed + 1, "seal")):
             sealed += 1
@@ -63,22 +61,22 @@ def preview(
             raise BadInput(
                 f"{chosen.id} has finished {sealed} round(s). Give a round from 1 to {sealed + 1}."
             )
+        past = SealedRounds(study, chosen, Archive(store))
+        members = {member.label: member for member in past.lineage.members(round)}
+        if (reader := reader or next(iter(members))) not in members:
+            raise unknown("reader", reader, members)
         if round == 1:
             return Preview(name, chosen.id, round, reader, [], "The first round has no past.")
-        past = SealedRounds(study, chosen, Archive(store)).public(round - 1)
-        summary, note = None, ""
-        if isinstance(channel, Summarised):
-            is_same = channel_at(study, chosen, round) == canonical(name)
-            events = store.results(Place(chosen.id, round, "summary")) if is_same else []
-            text = next((event.text for event in events if isinstance(event, Shared)), None)
-            if text is None:
-                text = Sanitiser()(excerpt_of(channel, past[-1]))
+        views, note = Views(chosen, round, past, canonical(name), channel), ""
+        is_same = channel_at(study, chosen, round) == canonical(name)
+        summaries = views.summaries = views.logged_summaries(store) if is_same else {}
+        for stream, latest in views.to_summarise().items():
+            if stream not in summaries and isinstance(channel, Summarised):
+                text = Sanitiser()(excerpt_of(channel, latest))
+                summaries[stream] = summary_document(text, latest.number)
                 note = "The run holds no such summary, so the free excerpt stands in."
-            summary = summary_document(text, round - 1)
-        own = [label for label, agent in agents.items() if agent == agents[reader]]
         try:
-            offers = Offers(channel, past, list(agents), summary)
-            documents, _ = offers.open(reader, own if chosen.study.history.own_traces else ())
+            documents, _ = views.open(members[reader])
             shown = [Shown(d.id, d.round, d.kind, d.label, d.text) for d in documents]
         except PluginError as error:
             raise PluginError(f"{name} fails before round {round}. Correct it: {error}") from error

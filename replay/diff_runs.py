@@ -14,7 +14,7 @@ from ..engine.log.reader import Row, Store, StrPath
 from ..engine.printing import SHOWN_CHARS, Printable, channel_of, number, shortened, table
 from ..engine.study.trials import trials_of
 
-_STAGES = ("learn", "summary", "read", "play", "seal")
+_STAGES = ("turnover", "learn", "advice", "summary", "read", "play", "seal")
 _REPLY_FIELDS = ("kind", "seat", "agent", "model", "finish")
 
 _Cell = tuple[str, str, str, str]

@@ -91,7 +91,7 @@ def _sources(parts: Sequence[Store], study: Study) -> dict[str, tuple[Store, str
         # A study that grew in other steps may have given a level's trials other ids.
         ours = {own: ids[key] for key, own in _ids_by_place(part.opened().study).items()}
         for (own,) in part.query("SELECT DISTINCT trial FROM events WHERE trial != ''").fetchall():
-            held = found.setdefault(trial := ours.get(own, own), (part, own))
+            held = found.setdefault(trial := ours.get(own) or str(own), (part, own))
             if not _continues(*held, part, own):
                 if not _continues(part, own, *held):
                     raise BadInput(

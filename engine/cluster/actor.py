@@ -8,7 +8,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import anyio
-from msgspec.structs import replace
 
 from ..errors import BadInput
 from ..log.events import MODELS, Place
@@ -116,7 +115,7 @@ class TrialWorker:
                 log.driver, log.trials = driver, trials
                 scheduler = Scheduler(resolved, Journal(store, log), traffic)
                 self._context, scheduler.pace = scheduler.context, _DriversPace(driver)
-                own = [replace(t, rounds=trials[t.id]) for t in resolved.trials if t.id in trials]
+                own = [t.cut_to(trials[t.id]) for t in resolved.trials if t.id in trials]
                 try:
                     return await scheduler.run(own)
                 finally:

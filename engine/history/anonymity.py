@@ -34,4 +34,6 @@ def anonymised(sealed: Round) -> Round:
     # In rank order, since the original order is that of the labels.
     traces = {trace: hidden(trace) for trace in dict.fromkeys(r.trace for r in sealed.records)}
     records = (replace(r, label=aliases[r.label], trace=traces[r.trace]) for r in sealed.records)
-    return Round(sealed.number, tuple(records), hidden(sealed.leaderboard), tuple(traces.values()))
+    advice = sorted(map(hidden, sealed.advice), key=lambda document: document.id)
+    leaderboard = hidden(sealed.leaderboard)
+    return Round(sealed.number, tuple(records), leaderboard, tuple(traces.values()), advice)

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from functools import cached_property, partial
 from operator import attrgetter
-from typing import cast
+from typing import Any, cast
 
 from ..channel import (
     Channel,
@@ -31,24 +31,31 @@ class Offers:
         rounds: Sequence[Round],
         labels: Sequence[str],
         summary: Document | None,
+        options: Mapping[str, Any] | None = None,
+        seed: int = 0,
     ) -> None:
+        self._options, self._seed = options or {}, seed
         self._channel = channel
         self._rounds = rounds
         self._labels = tuple(labels)
         self._summary = summary
 
-    def open(self, reader: str, own: Collection[str] = ()) -> tuple[list[Document], Offered]:
+    def open(
+        self, reader: str, own: Collection[str] = (), inherited: Sequence[Document] = ()
+    ) -> tuple[list[Document], Offered]:
         """The reader's documents in listing order, with the traces of the labels in `own` added."""
         shown = self._for_everyone if is_for_everyone(self._channel) else self._ask(reader)
-        if not own:
+        if not (own or inherited):
             return shown
-        held = set(shown[0])
+        held, ids = set(shown[0]), {document.id for document in shown[0]}
         extra = [trace for label in own for trace in self._traces[label] if trace not in held]
+        extra += (document for document in inherited if document.id not in ids)
         return _arranged([*shown[0], *extra]) if extra else shown
 
     def _ask(self, reader: str | None) -> tuple[list[Document], Offered]:
         with blaming(function := function_of(self._channel)):
-            given = function(Past(self._rounds, self._labels, reader, self._summary))
+            past = Past(self._rounds, self._labels, reader, self._summary, self._seed)
+            given = function(past, **self._options)
             return _arranged(_checked(function, given))
 
     @cached_property

@@ -1,6 +1,6 @@
 """Turns a sealed round's results into the public records that channels are given."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from typing import Any, TypeVar
 
@@ -8,7 +8,7 @@ from ..channel import Document, Record, Round, shared
 from ..log.events import Finished, Place
 from ..ranks import average_ranks
 from ..seeds import derive
-from .traces import figure, scoreline
+from .traces import figure, indented, scoreline
 
 Standings = Mapping[str, tuple[float, float]]
 """Each label's league rank and mean match points."""
@@ -71,10 +71,18 @@ def publish(
     seed: int,
     trace_at: Callable[[Place], str],
     standings: Standings | None = None,
+    only: Collection[str] | None = None,
+    advice: Sequence[Document] = (),
 ) -> Round:
+    """With `only`, those labels are ranked as if no other had played."""
     played = [(place, end, seat) for place, end in episodes.items() for seat in end.seats]
+    played = [row for row in played if only is None or row[2].label in only]
     if standings:
-        ranks = [standings[seat.label][0] for _, _, seat in played]
+        rank_of = {label: standings[label][0] for label in only or standings}
+        if only is not None:
+            among = average_ranks([-rank for rank in rank_of.values()])
+            rank_of = dict(zip(rank_of, among, strict=True))
+        ranks = [rank_of[seat.label] for _, _, seat in played]
     else:
         ranks = average_ranks([seat.outcome.merit for _, _, seat in played])
     traces = {
@@ -116,7 +124,14 @@ def publish(
         ]
     text = "\n".join([f"Leaderboard of round {number}", *lines])
     leaderboard = Document(f"r{number}/leaderboard", text, round=number, kind="leaderboard")
-    return Round(number, tuple(records), shared(leaderboard), tuple(traces.values()))
+    return Round(number, tuple(records), shared(leaderboard), tuple(traces.values()), advice)
+
+
+def advice_document(text: str, of_round: int, label: str, score: float) -> Document:
+    """Indented, so that its author cannot forge the line that comes from the arena."""
+    text = f"Round {of_round} | {label} | score {figure(score)}\nAdvice: {indented(text)}"
+    name = f"r{of_round}/{label}/advice"
+    return shared(Document(name, text, round=of_round, kind="advice", label=label))
 
 
 def summary_document(text: str, of_round: int) -> Document:

@@ -1,19 +1,22 @@
 """A trial's sealed rounds. They live in the log, and in memory only while they are being used."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
+from statistics import fmean
 from typing import Any, TypeVar
 
 from cachetools import LRUCache, cached
 
 from ..agent import Experience
-from ..channel import Round
-from ..log.events import Abandoned, Event, Finished, Place, decode
+from ..channel import Document, Round
+from ..log.events import Abandoned, Event, Finished, Place, Shared, decode
 from ..log.reader import Store
 from ..study.league import Played
+from ..study.network import Scope
 from ..study.settings import Study
-from ..study.trials import Trial, episodes_in, league_of, tie_seed
-from .records import KeptTraces, Standings, publish
+from ..study.trials import Member, Trial, episodes_in, league_of, tie_seed
+from .lineage import Lineage
+from .records import KeptTraces, OnDemand, Standings, advice_document, publish
 from .traces import PUBLIC, trace
 
 T = TypeVar("T")
@@ -45,18 +48,18 @@ _CACHED_CHARS = 16_000_000
 
 class Archive:
     def __init__(self, store: Store) -> None:
-        self._store = store
+        self.store = store
         self.trace = cached(LRUCache[object, str](_CACHED_CHARS, len))(self._trace)
 
     def end(self, place: Place) -> Finished | None:
         """None for an episode that was given up."""
-        last = self._store.last(place)
+        last = self.store.last(place)
         end = last and decode(last.body)
         assert isinstance(end, Finished | Abandoned), f"{place} is unfinished"
         return end if isinstance(end, Finished) else None
 
     def _episode(self, place: Place) -> tuple[list[Event], Finished]:
-        *events, end = self._store.results(place)
+        *events, end = self.store.results(place)
         assert isinstance(end, Finished)
         return events, end
 
@@ -71,36 +74,64 @@ class SealedRounds:
         """`trials` is how many share the room for traces."""
         self.count = 0
         self.memories: Mapping[str, Any] = {}
-        """What each agent's method held in the latest round."""
+        """What each learner's method held in the latest round."""
+        self.lineage = Lineage(trial, archive.store)
         self._study, self._trial, self._archive = study, trial, archive
         self._traces = KeptTraces(archive.trace, trials)
         self._latest: Ends = {}
-        self._empty: set[int] = set()
-        """The rounds whose every episode was given up."""
-        self._used: dict[tuple[str, int], Any] = {}
-        self._used_before: dict[tuple[str, int], Any] = {}
+        self._gaps: dict[int, frozenset[int]] = {}
+        """For each round in which some places finished no episode, those places."""
+        self._used: dict[tuple[object, int], Any] = {}
+        self._used_before: dict[tuple[object, int], Any] = {}
 
     def add(self, ends: Ends, memories: Mapping[str, Any]) -> None:
         """Take the next round, and forget what went unused while it was open."""
         self.count += 1
-        if not ends:
-            self._empty.add(self.count)
+        played = {seat.label for end in ends.values() for seat in end.seats}
+        members = enumerate(self.lineage.members(self.count))
+        if idle := frozenset(place for place, member in members if member.label not in played):
+            self._gaps[self.count] = idle
         self.memories, self._latest = memories, ends
         self._used_before, self._used = self._used, {}
 
-    def public(self, rounds: int) -> Sequence[Round]:
-        numbers = range(1, rounds + 1)
-        played = (
-            [number for number in numbers if number not in self._empty] if self._empty else numbers
-        )
-        return ByRound(played, partial(self._recalled, "public", self._published))
+    def public(self, rounds: int, scope: Scope | None = None) -> Sequence[Round]:
+        """With a scope, as if only those places had played."""
+        numbers: Sequence[int] = range(1, rounds + 1)
+        if self._gaps:
+            places = frozenset(range(len(self._trial.members))) if scope is None else scope
+            numbers = [n for n in numbers if not places <= self._gaps.get(n, frozenset[int]())]
+        return ByRound(numbers, partial(self._recalled, scope, partial(self._published, scope)))
 
-    def experience(self, agent: str, rounds: int) -> Sequence[Sequence[Experience]]:
+    def experience(self, member: Member, rounds: int) -> Sequence[Sequence[Experience]]:
         """Channels are never given this, nor the memories."""
-        everyones = partial(self._recalled, "experience", self._experienced)
-        return ByRound(range(1, rounds + 1), lambda number: everyones(number).get(agent, ()))
 
-    def _recalled(self, what: str, make: Callable[[int], Any], number: int) -> Any:
+        def of_round(number: int) -> Sequence[Experience]:
+            source = self.lineage.source_of(member, number)
+            by_learner = self._recalled("experience", self._experienced, number)
+            return by_learner.get(source.learner, ()) if source else ()
+
+        return ByRound(range(1, rounds + 1), of_round)
+
+    def played_by(self, label: str, number: int) -> Sequence[Experience]:
+        return self._recalled("labels", self._by_label, number).get(label, ())
+
+    def score_of(self, label: str, numbers: Iterable[int]) -> float | None:
+        own = [e.end.seats[e.seat].outcome.score for n in numbers for e in self.played_by(label, n)]
+        return fmean(own) if own else None
+
+    def advice(self, label: str, number: int) -> Sequence[Document]:
+        """What a player wrote after that round, if anything. Ask only once it has had its turn."""
+
+        def load(_: int) -> list[Document]:
+            last = self._archive.store.last(Place(self._trial.id, number + 1, f"advice/{label}"))
+            event, score = last and decode(last.body), self.score_of(label, [number])
+            if not (isinstance(event, Shared) and event.text and score is not None):
+                return []
+            return [advice_document(event.text, number, label, score)]
+
+        return self._recalled(("advice", label), load, number)
+
+    def _recalled(self, what: object, make: Callable[[int], Any], number: int) -> Any:
         if (found := self._used.get(key := (what, number))) is None:
             found = self._used[key] = self._used_before.pop(key, None) or make(number)
         return found
@@ -108,28 +139,44 @@ class SealedRounds:
     def _ends(self, number: int) -> Ends:
         if number == self.count:
             return self._latest
-        names = episodes_in(self._study, self._trial)
+        return self._recalled("ends", self._stored_ends, number)
+
+    def _stored_ends(self, number: int) -> Ends:
+        names = episodes_in(self._study, self._trial, self.lineage.members(number))
         places = (Place(self._trial.id, number, name) for name in names)
         return {place: end for place in places if (end := self._archive.end(place))}
 
-    def _published(self, number: int) -> Round:
-        ends, ties = self._ends(number), tie_seed(self._study, self._trial, number)
-        return publish(number, ends, ties, self._traces.at, self._standings(ends))
+    def _published(self, scope: Scope | None, number: int) -> Round:
+        members, ties = self.lineage.members(number), tie_seed(self._study, self._trial, number)
+        if scope is None:
+            labels, ends = [member.label for member in members], self._ends(number)
+        else:
+            labels = [members[place].label for place in sorted(scope)]
+            ends = {own.place: own.end for at in labels for own in self.played_by(at, number)}
+        advice = OnDemand(lambda: [text for at in labels for text in self.advice(at, number)])
+        standings = self._recalled("standings", self._standings, number)
+        only = None if scope is None else dict.fromkeys(labels)
+        return publish(number, ends, ties, self._traces.at, standings, only, advice)
 
-    def _standings(self, ends: Ends) -> Standings | None:
+    def _standings(self, number: int) -> Standings:
         if (league := league_of(self._study, self._trial)) is None:
-            return None
-        players = {member.label: index for index, member in enumerate(self._trial.members)}
+            return {}
+        players = {member.label: at for at, member in enumerate(self.lineage.members(number))}
         games = [
             Played.of(tuple(players[seat.label] for seat in end.seats), end)
-            for end in ends.values()
+            for end in self._ends(number).values()
         ]
         return dict(zip(players, league.standings(games), strict=True))
 
+    def _by_label(self, number: int) -> dict[str, list[Experience]]:
+        return self._grouped(number, {m.label: m.label for m in self.lineage.members(number)})
+
     def _experienced(self, number: int) -> dict[str, list[Experience]]:
-        by_agent: dict[str, list[Experience]] = {}
-        learners = {member.label: member.learner for member in self._trial.members}
+        return self._grouped(number, {m.label: m.learner for m in self.lineage.members(number)})
+
+    def _grouped(self, number: int, keys: Mapping[str, str]) -> dict[str, list[Experience]]:
+        found: dict[str, list[Experience]] = {}
         for place, end in self._ends(number).items():
             for index, seat in enumerate(end.seats):
-                by_agent.setdefault(learners[seat.label], []).append(Experience(place, index, end))
-        return by_agent
+                found.setdefault(keys[seat.label], []).append(Experience(place, index, end))
+        return found

@@ -54,11 +54,11 @@ def published(sections: Sequence[Section]) -> Shared:
     """An arena's own record, which stands in for the moves when it is an episode's last event."""
     clean = Sanitiser()
     parts = (
-        f"## {_indented(clean(section.title))}"
-        + _capped(_indented(f"\n{clean(section.text)}".rstrip()), SECTION_BYTES)
+        f"## {indented(clean(section.title))}"
+        + capped(indented(f"\n{clean(section.text)}".rstrip()), SECTION_BYTES)
         for section in sections
     )
-    return Shared(_capped("\n".join(parts), RECORD_BYTES), dict(clean.counts))
+    return Shared(capped("\n".join(parts), RECORD_BYTES), dict(clean.counts))
 
 
 def section_of(trace: str, title: str) -> str:
@@ -67,7 +67,7 @@ def section_of(trace: str, title: str) -> str:
     return found[1] if found else ""
 
 
-def _capped(text: str, most_bytes: int) -> str:
+def capped(text: str, most_bytes: int) -> str:
     if len(encoded := text.encode()) <= most_bytes:
         return text
     return encoded[: most_bytes - len(_CUT)].decode(errors="ignore") + _CUT
@@ -84,7 +84,7 @@ def _in_full(events: Sequence[Event], clean: Callable[[str], str]) -> Iterator[s
             yield _acted(event, clean)
         elif isinstance(event, Missed):
             yield f"No action ({event.cause})."
-        elif isinstance(event, Observed) and (view := _indented(next(views))):
+        elif isinstance(event, Observed) and (view := indented(next(views))):
             if is_changes := view.startswith(CHANGED):
                 yield from legend
                 legend = []
@@ -98,7 +98,7 @@ def _acted(event: Acted, clean: Callable[[str], str]) -> str:
     tool = clean(action.tool)
     arguments = _cleaned(action.arguments, clean)
     shown = tool if tool.isidentifier() else encode(tool).decode()
-    result = _indented(clean(event.result))
+    result = indented(clean(event.result))
     return f"{said}Action: {shown} {encode(arguments).decode()}\nResult: {result}"
 
 
@@ -106,12 +106,12 @@ def _table_talk(events: Sequence[Event], clean: Callable[[str], str]) -> Iterato
     # Views, remarks and refused moves can give away a hidden hand, so only results are shown.
     for event in events:
         if isinstance(event, Started):
-            yield _indented(clean(event.scene))
+            yield indented(clean(event.scene))
         elif isinstance(event, Acted | Missed) and event.played:
-            yield _indented(clean(event.result))
+            yield indented(clean(event.result))
 
 
-def _indented(text: str) -> str:
+def indented(text: str) -> str:
     return text.replace("\n", "\n  ")
 
 

@@ -24,11 +24,11 @@ class Place(NamedTuple):
     trial: str
     round: int
     stream: str
-    """`summary`, `learn/AGENT`, `read/LABEL`, `play/EPISODE` or `seal`; in an arm, after `ARM|`."""
+    """Its purpose, and then whose it is, as in `play/ada/1`. In an arm, `ARM|` comes first."""
 
     @property
     def arm(self) -> str | None:
-        """Of a shadow test."""
+        """`held-out`, or one of a shadow test."""
         return self.stream.removeprefix(f"{JUDGED}|").rpartition("|")[0] or None
 
     @property
@@ -226,10 +226,25 @@ class Abandoned(Event, frozen=True, tag="abandoned"):
 
 
 class Shared(Event, frozen=True, tag="shared"):
-    """The summary of the round before, as published."""
+    """A summary of the round before, a player's advice, or an arena's record, as published."""
 
     text: str
     redactions: dict[str, int] = {}
+
+
+class Newcomer(Struct, frozen=True):
+    place: int
+    """Its index among the trial's members."""
+    label: str
+    agent: str
+    replaces: str
+    parent: str
+
+
+class Replaced(Event, frozen=True, tag="replaced"):
+    """Who joins the trial from this round on."""
+
+    newcomers: tuple[Newcomer, ...]
 
 
 class Learnt(Event, frozen=True, tag="learnt"):

@@ -78,7 +78,7 @@ LACKS_ITS_END = (
     "This run was copied or renamed while it was open, without its side file -wal, so it may lack "
     "its newest events. Put that file beside it, under its name followed by -wal."
 )
-_CLOSING = ("finished", "noted", "learnt", "advised", "sealed", "abandoned")
+_CLOSING = ("finished", "noted", "learnt", "advised", "replaced", "sealed", "abandoned")
 NOT_VOID = """NOT EXISTS (
     SELECT 1 FROM events r INDEXED BY events_by_kind WHERE r.kind = 'rewound'
     AND (r.trial, r.round, r.stream) = (events.trial, events.round, events.stream)
@@ -260,7 +260,7 @@ class Store:
     def has_ended(self, place: Place) -> bool:
         """Whether a stream has its closing event, or was given up."""
         kind = (last := self.last(place)) and last.kind
-        return kind in _CLOSING or (kind, place.purpose) == ("shared", "summary")
+        return kind in _CLOSING or (kind == "shared" and place.purpose != "play")
 
     def results(self, place: Place) -> list[Event]:
         return [decode(row.body) for row in self.rows(place)]

@@ -39,7 +39,7 @@ def check_factor_name(name: str) -> None:
         "tools",
         "replies",
     )
-    others += ("id", "kind", "at", "link", "body")  # Those of `events`, which the views join.
+    others += ("id", "kind", "at", "link", "body", "skipped", "counted", "born", "parent")
     if name.casefold() in {*_TRIAL_COLUMNS, *EPISODES.columns, *CALLS.columns, *others}:
         raise BadInput("a run has a column of this name already. Rename it.", "factors", name)
 
@@ -51,18 +51,24 @@ class Span(NamedTuple):
     values: tuple[object, ...]
     first_round: int
     last_round: int
+    skipped: str = ""
+    """A pattern of streams to leave out."""
 
     @property
-    def bounds(self) -> tuple[str, int, int]:
+    def bounds(self) -> tuple[str, int, int, str]:
         """The arguments of `IN_SPAN`."""
-        return self.trial.id, self.first_round, self.last_round
+        return self.trial.id, self.first_round, self.last_round, self.skipped
 
 
 def spans(study: Study) -> Iterator[Span]:
     """What the plan holds. A trial comes under each cell that needs it."""
     for cell in cells_of(study):
         for trial in trials_of(cell.study):
-            yield from _spans(trial, cell.levels.values(), cell.study.rounds_of(trial.arena))
+            rounds = cell.study.rounds_of(trial.arena)
+            yield from (found := list(_spans(trial, cell.levels.values(), rounds)))
+            if rounds + 1 in trial.held_out:
+                # A plan that has shrunk may have practice in this round too.
+                yield Span(trial, found[-1].values, rounds + 1, rounds + 1, "play/*")
 
 
 def billed_spans(study: Study) -> Iterator[Span]:
@@ -112,7 +118,7 @@ class Table(NamedTuple):
         return ",\n    ".join([*first, *own, *more]) + (
             f"\nFROM {spans} t CROSS JOIN events INDEXED BY events_by_place {self.join}"
             "\nWHERE events.trial = t.trial AND round BETWEEN first_round AND last_round"
-            f" AND {self.where}"
+            f" AND stream NOT GLOB skipped AND {self.where}"
         )
 
 
@@ -205,7 +211,7 @@ def _calls(get_float: Callable[[str, str], str]) -> Table:
     return Table(columns, f"(kind = 'replied' OR {rejected})")
 
 
-IN_SPAN = "trial = ? AND round BETWEEN ? AND ?"
+IN_SPAN = "trial = ? AND round BETWEEN ? AND ? AND stream NOT GLOB ?"
 EPISODES, CALLS = _episodes(_exact), _calls(_exact)
 EVENTS = f"SELECT trial, round, stream, seq, kind, {_BODY} AS body FROM events"
 
@@ -237,12 +243,12 @@ def install_views(path: Path, study: Study) -> None:
 
 def _span_rows(study: Study) -> dict[str, list[Sequence[object]]]:
     """Each table's columns, and then its rows."""
-    types = trial_columns(study) | {"first_round": int, "last_round": int}
+    types = trial_columns(study) | {"first_round": int, "last_round": int, "skipped": str}
     columns = [
         f"{_quoted(name)} {'TEXT' if kind is str else 'int'}" for name, kind in types.items()
     ]
     return {
-        name: [columns, *((*span.values, span.first_round, span.last_round) for span in found)]
+        name: [columns, *((*span.values, *span.bounds[1:]) for span in found)]
         for name, found in (("trial_spans", spans(study)), ("billed_spans", billed_spans(study)))
     }
 

@@ -13,7 +13,7 @@ _FIELD = re.compile(r"\{([a-z_]+)\}")
 _CONTENT = {
     *("rules", "tools", "brief", "notes", "moves", "leaderboard", "instructions"),
     *("episodes", "lessons", "reflections", "workflows", "claims", "guide"),
-    *("memory", "listing"),
+    *("memory", "listing", "trace"),
 }
 """The fields that no wording may leave out, since they hold what a study is there to test."""
 

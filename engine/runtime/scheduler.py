@@ -38,6 +38,9 @@ class Scheduler:
                     past.add(*await RoundPlayer(context, trial, past).play())
                 if number > self._inherited[trial.id]:
                     await self.pace.sealed(trial.id)
+            if (last := RoundPlayer(context, trial, past)).has_held_out() and not study.shadow:
+                async with context.round_turn(trial, trial.rounds + 1):
+                    await last.play()
         finally:
             self.pace.leave(trial.id)
         for name in study.follow_ups:
@@ -46,7 +49,7 @@ class Scheduler:
 
 def _rounds_inherited(store: Store) -> Counter[str]:
     """A fork got these for nothing, so they say nothing of how far its cap will go."""
-    query = "SELECT trial FROM events WHERE kind = 'sealed' AND id < ?"
+    query = "SELECT trial FROM events WHERE kind = 'sealed' AND stream = 'seal' AND id < ?"
     return Counter(trial for (trial,) in store.query(query, [store.inherited()]))
 
 

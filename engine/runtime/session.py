@@ -35,6 +35,7 @@ from ..study.load import (
 )
 from ..study.part import Numbers, Part, span
 from ..study.resolved import ResolvedStudy
+from ..study.settings import HELD_OUT
 from ..study.trials import Trial, episodes_planned, rounds_planned
 from ..tasks import background, shielded
 from ..version import own_commit, own_version, written_by
@@ -174,7 +175,9 @@ async def _session(
 
 
 def is_complete(store: Store, trials: Sequence[Trial]) -> bool:
-    return all(not t.rounds or store.last(Place(t.id, t.rounds, "seal")) for t in trials)
+    seals = [Place(trial.id, trial.rounds, "seal") for trial in trials if trial.rounds]
+    seals += (Place(t.id, number, f"{HELD_OUT}|seal") for t in trials for number in t.held_out)
+    return all(map(store.last, seals))
 
 
 def _scheduler(on_ray: bool) -> type[Scheduler]:

@@ -1,6 +1,5 @@
 """Re-executes a run from its log alone."""
 
-import sys
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -12,7 +11,7 @@ from ..spending.bill import Bill
 from ..spending.cap import Traffic
 from ..study.resolved import ResolvedStudy
 from ..study.settings import Limits
-from ..study.trials import Trial, hidden_trials
+from ..study.trials import Trial, hidden_trials, trials_of
 from .scheduler import Scheduler
 
 _STRAY = "the log holds events that the study does not produce"
@@ -38,9 +37,11 @@ async def re_execute(
     closed_as_done = not grown and store.sessions()[-1] == Closed("done")
     found = _altered_settings(store)
     complete = True
+    # What an earlier plan had beyond this one is rightly in the log.
+    longer_before = {t.id for cell in resolved.study.hidden for t in trials_of(cell.study)}
     # One trial at a time: nothing waits here, and memory stays that of one round.
     for trial in trials:
-        before, logged = journal.checked_events, _logged(store, trial, bool(resolved.study.hidden))
+        before = journal.checked_events
         journal.replayed.clear()
         stops = await scheduler.run([trial])
         complete &= not stops
@@ -48,7 +49,10 @@ async def re_execute(
             found.append(stops[0])
         elif stops and not isinstance(stops[0], EndOfLog):
             raise stops[0]
-        elif journal.checked_events - before != logged or (stops and closed_as_done):
+        elif (stops and closed_as_done) or (
+            trial.id not in longer_before
+            and journal.checked_events - before != _logged(store, trial)
+        ):
             found.append(_gap(stops[0]) if stops else _stray(journal, trial.id))
     if len(trials) == len(resolved.trials):
         written = {name for (name,) in store.query("SELECT DISTINCT trial FROM events")}
@@ -71,11 +75,8 @@ def _altered_settings(store: Store) -> list[Divergence]:
     ]
 
 
-def _logged(store: Store, trial: Trial, is_shrunk: bool) -> int:
-    """Without the rounds that a shrunk plan hides."""
-    last = trial.study.rounds_of(trial.arena) if is_shrunk else sys.maxsize
-    query = "SELECT count(seq) FROM events WHERE trial = ? AND round <= ?"
-    return store.value(query, [trial.id, last])
+def _logged(store: Store, trial: Trial) -> int:
+    return store.value("SELECT count(seq) FROM events WHERE trial = ?", [trial.id])
 
 
 def _gap(end: BaseException) -> Divergence:

@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 import msgspec
 
 from ..errors import BadInput
+from ..history.lineage import Lineage
 from ..log.events import Failed, Moved, Replied, Started, decode
 from ..log.reader import Store
-from .factors import Key, agents_of, cells_of, described, factors_of, of_cells
+from .factors import OF_LENGTH, Key, agents_of, cells_of, described, factors_of, of_cells
 from .identity import Needed, Shape, flattened, needed, with_suffixes
 from .settings import Cell, Study, is_script
 from .trials import hidden_trials, trials_of
@@ -50,12 +51,13 @@ class Record:
     def _moves(self) -> set[tuple[str, str]]:
         seats = {(place, move.seat) for place, move in self._store.every(Moved)}
         study = self._store.opened().study
-        members = {trial.id: trial.members for trial in (*trials_of(study), *hidden_trials(study))}
+        trials = *trials_of(study), *hidden_trials(study)
+        lineages = {trial.id: Lineage(trial, self._store) for trial in trials}
         found: set[tuple[str, str]] = set()
         for place, seat in seats:
             start = decode(self._store.rows(place)[0].body)
             label = start.labels[seat] if isinstance(start, Started) else place.stream.split("/")[1]
-            found.update((place.trial, m.agent) for m in members[place.trial] if m.label == label)
+            found.add((place.trial, lineages[place.trial].member(label, place.round).agent))
         return found
 
 
@@ -222,21 +224,22 @@ def _plan(study: Study) -> Iterator[tuple[Key, Any]]:
         yield (name,), sorted(getattr(study, name))
     yield ("agents",), sorted(agents_of(study))
     yield ("repeats",), study.repeats
-    yield from ((("options", arena, "rounds"), study.rounds_of(arena)) for arena in study.arenas)
+    for arena, name in product(study.arenas, OF_LENGTH):
+        yield ("options", arena, name), study.options[arena].get(name)
     yield from ((("factors", name), sorted(levels)) for name, levels in factors_of(study).items())
     yield from flattened({("limits",): study.limits, ("people",): study.people})
 
 
 def _not_covered(earlier: Sequence[Cell], cells: Sequence[Cell]) -> list[Cell]:
     """The earlier cells that have a trial or a round which no later one has."""
-    rounds = {trial.id: trial.rounds for cell in cells for trial in trials_of(cell.study)}
-    found: list[Cell] = []
-    for cell in earlier:
-        if more := {
-            t.id: t.rounds for t in trials_of(cell.study) if t.rounds > rounds.get(t.id, -1)
-        }:
-            rounds |= more
+    planned, found = set[tuple[str, int, bool]](), list[Cell]()
+    for number, cell in enumerate((*cells, *earlier)):
+        trials = trials_of(cell.study)
+        ends = {(trial.id, trial.rounds, False) for trial in trials}
+        ends |= {(trial.id, n, True) for trial in trials for n in trial.held_out}
+        if number >= len(cells) and not ends <= planned:
             found.append(cell)
+        planned |= ends | {(t.id, n, False) for t in trials for n in range(t.rounds)}
     return found
 
 

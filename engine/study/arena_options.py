@@ -1,19 +1,22 @@
-"""Makes an arena from its options. An option's type decides whether the engine acts on it."""
+"""The options of arenas and channels. An option's type decides whether the engine acts on it."""
 
+from collections.abc import Mapping
 from functools import partial
-from typing import Any
+from inspect import signature
+from typing import Any, get_type_hints
 
 import msgspec
 from msgspec.inspect import CollectionType, StrType, UnionType, type_info
 from msgspec.structs import fields, replace
 
 from ..arena import Arena, LeagueOptions, Options
-from ..errors import BadInput, Unusable
-from ..plugins import returns
-from ..plugins.blame import blaming, is_own, read
+from ..channel import Channel, function_of
+from ..errors import BadInput, Unusable, unknown
+from ..plugins import canonical, returns
+from ..plugins.blame import ask, blaming, is_own, read
 from .convert import convert
 from .names import distinct, model_name
-from .settings import BY_LENGTH, JUDGES, Study
+from .settings import BY_LENGTH, JUDGES, Size, Study
 
 
 def options_of(study: Study, name: str, kind: type[Arena[Any]], table: dict[str, Any]) -> Options:
@@ -42,6 +45,41 @@ def made(kind: type[Arena[Any]], options: Options) -> Arena[Any]:
             raise Unusable("must call super().__init__(options)")
     returns.arena(arena)
     return arena
+
+
+def size_of(name: str, arena: Arena[Any], rounds: int) -> Size:
+    at_least_one = partial(returns.whole, wanted="a whole number above 0", least=1)
+    held_out = ask(arena, "held_out_episodes", returns.whole)
+    after = arena.options.held_out_after if held_out else None
+    if after is not None and not (after and max(after) <= rounds):
+        raise BadInput(
+            f"name rounds from 0 to {rounds}, the study's last.", "options", name, "held_out_after"
+        )
+    per_round = ask(arena, "episodes_per_round", at_least_one)
+    return Size(per_round, held_out, after and tuple(sorted({*after})))
+
+
+def channel_options(study: Study, channels: Mapping[str, Channel]) -> dict[str, dict[str, Any]]:
+    """A channel's options are its keyword-only parameters. All are written out."""
+    given = {canonical(name.strip()): table for name, table in study.channel_options.items()}
+    for name in given.keys() - channels.keys() if not study.forks else ():
+        raise unknown("channel in this study:", name, channels, "channel_options", name)
+    found: dict[str, dict[str, Any]] = {}
+    for name, channel in channels.items():
+        with blaming(function := function_of(channel)):
+            every = signature(function).parameters.values()
+            keys = [key for key in every if key.kind is key.KEYWORD_ONLY]
+            if any(key.default is key.empty for key in keys):
+                raise Unusable("needs a default for each of its options")
+            types = get_type_hints(function, include_extras=True) if keys else {}
+            table = msgspec.defstruct(
+                name, [(k.name, types.get(k.name, Any), k.default) for k in keys]
+            )
+        if options := msgspec.to_builtins(
+            convert(given.get(name, {}), table, "channel_options", name)
+        ):
+            found[name] = options
+    return found
 
 
 def own_options(study: Study, options: Options) -> tuple[str, ...]:

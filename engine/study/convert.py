@@ -77,6 +77,9 @@ def _value(value: object, kind: Any, key: tuple[str, ...], defaults: Defaults | 
     origin, inner = get_origin(kind), get_args(kind)
     if origin in (Union, UnionType) and type(None) in inner and len(inner) == 2:
         return None if value is None else _value(value, inner[0], key, defaults)
+    if origin in (Union, UnionType) and isinstance(value, Mapping):
+        tables = (k for k in inner if isinstance(k, type) and issubclass(k, Struct))
+        kind, value = next(tables, kind), cast(object, value)
     if isinstance(kind, type) and issubclass(kind, Struct):
         return convert(value, kind, *key, defaults=defaults)
     if origin is dict and inner[1] is not Any:

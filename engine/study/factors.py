@@ -19,6 +19,8 @@ MAX_NAME_CHARS = 200
 Key = tuple[str, ...]
 Overrides = dict[Key, Any]
 
+OF_LENGTH = ("rounds", "held_out_after")
+"""An arena's options that say how far a trial goes, and shape nothing before that."""
 _LISTED = ("arenas", "conditions", "channels")
 _OF_THE_PLAN = ("repeats", "rounds", "seed", "limits", "people", "analysis", "sweep", "factors")
 SHARED = tuple(
@@ -131,8 +133,10 @@ def _check_can_vary(key: Key, where: Key) -> None:
             "longest, and choose rounds with `kibitz compare --rounds`.",
             *where,
         )
-    if key[0] in _OF_THE_PLAN:
-        raise BadInput(f"{key[0]} is the same for the whole study. Set it outside factors.", *where)
+    if key[0] in _OF_THE_PLAN or (key[0] == "options" and key[-1] in OF_LENGTH):
+        raise BadInput(
+            f"{key[-1]} is the same for the whole study. Set it outside factors.", *where
+        )
 
 
 def _swept(tables: Mapping[str, Any]) -> Iterator[tuple[Key, dict[str, Overrides]]]:

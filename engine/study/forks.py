@@ -55,6 +55,12 @@ def channel_at(study: Study, trial: Trial, number: int) -> str:
     return next(filter(None, changes), trial.channel)
 
 
+def left_out_at(study: Study, trial: Trial, number: int) -> str | None:
+    """The label whose records no other player sees."""
+    changes = (fork.without for fork in in_force(study, trial, (number, None, 0)))
+    return next(filter(None, changes), None)
+
+
 def models_of(study: Study, name: str) -> list[str]:
     """Every model that ever plays behind an agent's label."""
     swaps = (fork.swaps[name] for fork in study.forks if name in fork.swaps)

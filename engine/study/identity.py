@@ -9,15 +9,15 @@ import msgspec
 from msgspec.structs import replace
 
 from ..errors import BadInput
-from .factors import SHARED, Key, described
+from .factors import OF_LENGTH, SHARED, Key, described
 from .forks import models_of
 from .settings import DERIVED_KEYS, Cell, Study
-from .trials import Group, groups_of
+from .trials import Group, everyone_in, groups_of
 
 Shape = dict[Key, Any]
 
 _LEVEL_CHARS = 24
-_BY_USE = ("agents", "models", "summary", "history", "options", "prompts")
+_BY_USE = ("agents", "models", "summary", "history", "options", "channel_options", "prompts")
 _SHAPE_ALL = ("seed", *sorted({*Study.__struct_fields__} - {*SHARED, *DERIVED_KEYS, *_BY_USE}))
 
 
@@ -50,15 +50,19 @@ def needed(cells: Sequence[Cell], summarised: Collection[str]) -> dict[str, list
 def _shape(cell: Cell, group: Group, summarised: Collection[str]) -> Iterator[tuple[Key, Any]]:
     """Each setting by who uses it, so that renaming an entry of `[models]` is no change."""
     study, is_social = cell.study, group.condition == "social"
-    labels = sorted({member.agent for member in group.members})
+    labels = sorted(study.agents if is_social else {member.agent for member in group.members})
     channels = {group.channel, *(fork.channel for fork in study.forks if fork.channel)}
     if group.condition != "solo":
         yield ("agents",), labels if is_social else f"{len(group.members)} in all"
+    if group.condition == "self" and study.network:
+        yield ("agents", "places"), [member.label for member in everyone_in(study)]
     yield from (((name,), getattr(study, name)) for name in _SHAPE_ALL)
-    options = {name: v for name, v in study.options[group.arena].items() if name != "rounds"}
+    options = {n: value for n, value in study.options[group.arena].items() if n not in OF_LENGTH}
     tables: dict[Key, Any] = {("prompts",): study.prompts, ("options", group.arena): options}
-    if channels != {"none"} or study.history.own_traces:
-        tables["history",] = study.history
+    tables |= {("channel_options", name): study.channel_options.get(name, {}) for name in channels}
+    if channels != {"none"} or study.history.own_traces or study.generations:
+        network = None if group.condition == "solo" else study.network
+        tables["history",] = replace(study.history, network=network)
     for label in labels:
         agent = study.agents[label]
         tables["agents", label] = replace(agent, model="", count=agent.count if is_social else None)

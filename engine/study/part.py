@@ -3,8 +3,6 @@
 import re
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
 from ..errors import BadInput
 from .settings import Study
 from .trials import Trial
@@ -46,7 +44,7 @@ class Part(NamedTuple):
         if not 1 <= (rounds := longest if self.rounds is None else self.rounds) <= longest:
             raise BadInput(f"the rounds to play must be from 1 to {longest}, the study's last.")
         return [
-            replace(trial, rounds=min(trial.rounds, rounds))
+            trial.cut_to(rounds)
             for trial in trials
             if not self.repeats or trial.repeat in self.repeats
         ]

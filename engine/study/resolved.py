@@ -104,11 +104,15 @@ class ResolvedStudy:
 def _check_size(cells: list[Study]) -> None:
     trials = episodes = 0
     for study in cells:
-        agents, each = len(study.agents), len(study.channels) * study.repeats
+        agents, each = len(study.subjects), len(study.channels) * study.repeats
         players = {"social": study.players, "self": agents * study.players, "solo": agents}
         trials += sum(1 if name == "social" else agents for name in study.conditions) * each
-        rounds = sum(map(study.rounds_of, study.arenas))
-        episodes += sum(map(players.__getitem__, study.conditions)) * each * study.rollouts * rounds
+        played = sum(
+            study.rounds_of(arena) * study.rollouts * size.per_round
+            + size.held_out * len(size.held_out_after or [0])
+            for arena, size in zip(study.arenas, map(study.size_of, study.arenas), strict=True)
+        )
+        episodes += sum(map(players.__getitem__, study.conditions)) * each * played
     trials *= len(cells[0].arenas)
     if episodes > MAX_EPISODES or trials > MAX_TRIALS:
         raise BadInput(

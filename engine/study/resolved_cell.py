@@ -14,11 +14,12 @@ from ..errors import BadInput
 from ..plugins import Registry, canonical
 from ..plugins.blame import blaming
 from ..prompts import Prompts, check_overrides, default_texts
-from .arena_options import made, options_of, own_options
+from .arena_options import channel_options, made, options_of, own_options, size_of
 from .forks import has_person, models_of
 from .league import League
 from .names import base_of, distinct, expanded, options_by_arena, respelt
-from .settings import EXCERPT, Agent, Study, Summary, is_script
+from .network import checked_network
+from .settings import EXCERPT, Agent, Size, Study, Summary, is_script
 from .trials import Trial, everyone_in
 
 MAX_LABEL_CHARS = 64
@@ -43,7 +44,7 @@ class ResolvedCell:
             arenas=distinct(expanded(study.arenas), "arenas"),
             channels=distinct([canonical(name) for name in study.channels], "channels"),
             conditions=distinct(study.conditions, "conditions"),
-            agents=_labelled(study.agents),
+            agents=_labelled(study),
         )
         self.prompts_of = {
             label: Prompts(texts, study.prompts, agent.prompts)
@@ -73,6 +74,13 @@ class ResolvedCell:
             },
         )
         _check_members(self.study)
+        sizes = {n: size_of(n, arena, self.study.rounds_of(n)) for n, arena in self.arenas.items()}
+        self.study = replace(
+            self.study,
+            sizes={name: size for name, size in sizes.items() if size != Size()},
+            channel_options=channel_options(study, self.channels),
+            history=replace(study.history, network=checked_network(study)),
+        )
         for name, arena in self.arenas.items():
             _check_seats(self.study, name, arena)
         self.history: HistoryFactory = self.registry.load("service", "history")
@@ -120,7 +128,8 @@ class ResolvedCell:
         )
 
 
-def _labelled(agents: dict[str, Agent]) -> dict[str, Agent]:
+def _labelled(study: Study) -> dict[str, Agent]:
+    agents = study.agents
     labels = [unicodedata.normalize("NFC", label).strip() for label in agents]
     for label in labels:
         if not (0 < len(label) <= MAX_LABEL_CHARS and label.isprintable()) or {*"/|"} & {*label}:
@@ -130,9 +139,10 @@ def _labelled(agents: dict[str, Agent]) -> dict[str, Agent]:
                 label[:MAX_LABEL_CHARS],
             )
     named = zip(distinct(labels, "agents"), agents.values(), strict=True)
-    if not (playing := {label: agent for label, agent in named if agent.count != 0}):
-        raise BadInput("every agent's count is 0, so nobody plays. Raise one.", "agents")
-    return playing
+    if not any(agent.count != 0 and not agent.confederate for agent in agents.values()):
+        raise BadInput("nobody plays but confederates. Add an agent, or raise a count.", "agents")
+    may_appear = bool(study.generations and study.generations.mutation)
+    return {label: agent for label, agent in named if agent.count != 0 or may_appear}
 
 
 def _check_members(study: Study) -> None:
@@ -144,6 +154,11 @@ def _check_members(study: Study) -> None:
             raise BadInput(f"one of these would be {member.label}, like another. Rename it.", *key)
         if has_person(study, member.agent):
             raise BadInput("each person needs an agent of their own. Remove the count.", *key)
+    for label in study.agents if study.generations else ():
+        if has_person(study, label) and not study.agents[label].confederate:
+            raise BadInput(f"{label} is a person, and cannot be replaced.", "generations")
+        if label.rpartition("-")[0] in study.agents and label.rpartition("-")[2].isdigit():
+            raise BadInput("a newcomer could get this label. Rename it.", "agents", label)
 
 
 def _check_seats(study: Study, name: str, arena: Arena[Any]) -> None:

@@ -15,8 +15,11 @@ JUDGE = "judge/"
 JUDGED = "judged"
 """The arm that holds a second panel's reviews and scores."""
 
+HELD_OUT = "held-out"
+"""The arm that holds the episodes which are played and then forgotten."""
+
 LINEAGE_KEYS = ("forks", "shadow", "rejudging", "withdrawn")
-DERIVED_KEYS = (*LINEAGE_KEYS, "own_options", "defaults", "cells", "suffixes", "hidden")
+DERIVED_KEYS = (*LINEAGE_KEYS, "own_options", "sizes", "defaults", "cells", "suffixes", "hidden")
 """Set by kibitz's commands, never by a study file."""
 
 Defaults = dict[str, dict[str, Any]]
@@ -88,6 +91,8 @@ class Agent(Struct, frozen=True):
     """Whether it is scored even if its model never gives a usable action."""
     brief: str = ""
     """A private instruction, which follows the rules."""
+    confederate: bool = False
+    """Whether it is there only to be seen. It has no control, and is left out of results."""
     prompts: dict[str, str] = {}
 
 
@@ -105,7 +110,52 @@ class Summary(Struct, frozen=True):
     model: str | None = None
 
 
+Edges = tuple[tuple[str, str], ...]
+Share = Annotated[float, Meta(ge=0, le=1)]
+
+
+class Network(Struct, frozen=True):
+    """Who sees whom."""
+
+    kind: Literal[
+        "full", "ring", "line", "star", "tree", "caves",
+        "random", "regular", "small-world", "scale-free", "edges",
+    ] = "edges"  # fmt: skip
+    edges: Edges = ()
+    directed: bool = False
+    """Whether an edge from A to B only lets B see A."""
+    degree: Count | None = None
+    """How many neighbours each has, or has on average."""
+    rewire: Share = 0.1
+    order: tuple[str, ...] = ()
+    """Who takes the first places. A star's hub is the first."""
+
+
+class Generations(Struct, frozen=True):
+    """Every so many rounds, newcomers take the places of some members."""
+
+    every: Count = 1
+    share: Annotated[float, Meta(gt=0, le=1)] = 0.5
+    by: Literal["age", "random", "score"] = "age"
+    """Who leaves: the oldest, any, or those with the lowest scores."""
+    parents: Literal["survivor", "best", "score", "predecessor"] = "survivor"
+    inherit: tuple[Literal["kind", "memory", "advice"], ...] = ()
+    mutation: Share = 0.0
+    """The chance that a newcomer is of another of the study's agents."""
+
+
+class Size(Struct, frozen=True):
+    """What an arena asks of the engine for each player."""
+
+    per_round: int = 1
+    held_out: int = 0
+    held_out_after: tuple[int, ...] | None = None
+    """None: after the last round."""
+
+
 class Reading(Struct, frozen=True):
+    network: str | Edges | Network | None = None
+    """Once the study is resolved, a `Network`, or None where all see all."""
     delivery: Literal["tools", "prompt"] = "tools"
     """`prompt` puts the channel's documents before the first view, with no reading stage."""
     budget_chars: Annotated[int, Meta(ge=1000, le=100_000_000)] = 20_000
@@ -134,6 +184,8 @@ class Fork(Struct, frozen=True):
     step: int = 0
     swaps: dict[str, str] = {}
     channel: str | None = None
+    without: str | None = None
+    """The player whose records no other sees."""
 
 
 class Shadow(Struct, frozen=True):
@@ -183,7 +235,9 @@ class Study(Struct, frozen=True):
     models: dict[str, Model] = {}
     summary: Summary = Summary()
     history: Reading = Reading()
+    generations: Generations | None = None
     options: dict[str, dict[str, Any]] = {}
+    channel_options: dict[str, dict[str, Any]] = {}
     limits: Limits = Limits()
     people: People = People()
     prompts: dict[str, str] = {}
@@ -202,6 +256,8 @@ class Study(Struct, frozen=True):
     """The agents whose remaining work is given up."""
     own_options: dict[str, tuple[str, ...]] = {}
     """By arena: the options that only share a name with one that the engine acts on."""
+    sizes: dict[str, Size] = {}
+    """By arena, where it is not the default."""
     defaults: Defaults = {}
 
     @property
@@ -221,6 +277,19 @@ class Study(Struct, frozen=True):
     @property
     def players(self) -> int:
         return sum(1 if agent.count is None else agent.count for agent in self.agents.values())
+
+    @property
+    def subjects(self) -> list[str]:
+        """The agents that are measured, and so have a control."""
+        return [label for label, agent in self.agents.items() if not agent.confederate]
+
+    @property
+    def network(self) -> Network | None:
+        """Valid once the study is resolved."""
+        return network if isinstance(network := self.history.network, Network) else None
+
+    def size_of(self, arena: str) -> Size:
+        return self.sizes.get(arena) or Size()
 
     @property
     def is_scripted(self) -> bool:

@@ -1,5 +1,6 @@
 """The trials of a study and who plays in each. Reading a run needs no more than this."""
 
+from collections.abc import Sequence
 from itertools import groupby, product, starmap
 from operator import itemgetter
 from typing import NamedTuple
@@ -23,6 +24,9 @@ class Member(Struct, frozen=True):
     copy: int = 0
     is_alone: bool = False
     """Whether it learns by itself, as one of a `count` does. Copies share their agent's memory."""
+    born: int = 1
+    """The first round that it plays."""
+    parent: str = ""
 
     @property
     def learner(self) -> str:
@@ -55,6 +59,17 @@ class Trial(Struct, frozen=True):
     """The settings that shape it: with factors, those of a cell that needs it."""
     suffix: str = ""
     arms: tuple[Arm, ...] = ()
+    held_out: tuple[int, ...] = ()
+    """The rounds that begin with held-out episodes. One past the last has nothing else."""
+
+    def cut_to(self, rounds: int) -> "Trial":
+        held_out = tuple(number for number in self.held_out if number <= rounds + 1)
+        return replace(self, rounds=min(self.rounds, rounds), held_out=held_out)
+
+    @property
+    def rollouts(self) -> int:
+        """Each player's episodes in a round, or the times that a league is played."""
+        return self.study.rollouts * self.study.size_of(self.arena).per_round
 
     def __hash__(self) -> int:
         return hash(self.id)
@@ -94,12 +109,14 @@ def groups_of(study: Study) -> list[Group]:
 def _rosters(study: Study, condition: Condition) -> dict[str, tuple[Member, ...]]:
     if condition == "social":
         return {"": everyone_in(study)}
+    labels = [label for label in study.subjects if study.agents[label].count != 0]
     if condition == "solo":
-        return {f"/{label}": (Member(label, label),) for label in study.agents}
-    copies = range(study.players)
+        return {f"/{label}": (Member(label, label),) for label in labels}
+    # A shared memory would cross missing edges, and outlive those who leave.
+    copies, is_alone = range(study.players), bool(study.network or study.generations)
     return {
-        f"/{label}": tuple(Member(f"copy-{n + 1}", label, n) for n in copies)
-        for label in study.agents
+        f"/{label}": tuple(Member(f"copy-{n + 1}", label, n, is_alone) for n in copies)
+        for label in labels
     }
 
 
@@ -142,6 +159,7 @@ def _trials_of_cell(study: Study) -> list[Trial]:
             group.members,
             study,
             suffix,
+            held_out=_held_out_rounds(study, group.arena),
         )
         for _, groups in groupby(groups_of(study), itemgetter(0, 1, 2))
         for repeat, group in product(range(1, study.repeats + 1), groups)
@@ -149,7 +167,14 @@ def _trials_of_cell(study: Study) -> list[Trial]:
     if (shadow := study.shadow) is None:
         return trials
     rounds = shadow.round - 1 if shadow.focal else shadow.round
-    return [replace(t, rounds=rounds, arms=_arms(shadow)) for t in trials if t.id in shadow.trials]
+    tested = (trial for trial in trials if trial.id in shadow.trials)
+    return [replace(trial, rounds=rounds, arms=_arms(shadow), held_out=()) for trial in tested]
+
+
+def _held_out_rounds(study: Study, arena: str) -> tuple[int, ...]:
+    size = study.size_of(arena)
+    after = (size.held_out_after or [study.rounds_of(arena)]) if size.held_out else ()
+    return tuple(number + 1 for number in after)
 
 
 def _arms(shadow: Shadow) -> tuple[Arm, ...]:
@@ -176,11 +201,11 @@ def game_stream(table: int) -> str:
     return f"play/game-{table + 1}"
 
 
-def episodes_in(study: Study, trial: Trial) -> list[str]:
+def episodes_in(study: Study, trial: Trial, members: Sequence[Member]) -> list[str]:
     """The streams of each round's episodes, in the order of play."""
     if league_of(study, trial):
         return list(map(game_stream, range(episodes_per_round(study, trial))))
-    return list(starmap(solo_stream, product(trial.members, range(1, trial.study.rollouts + 1))))
+    return list(starmap(solo_stream, product(members, range(1, trial.rollouts + 1))))
 
 
 def stage_of(study: Study, trial: Trial, stream: str | None) -> int:
@@ -188,7 +213,7 @@ def stage_of(study: Study, trial: Trial, stream: str | None) -> int:
     league = league_of(study, trial)
     if not (league and stream and stream.startswith("play/")):
         return 0
-    return (int(stream.rpartition("-")[2]) - 1) // (len(league.table_sizes) * trial.study.rollouts)
+    return (int(stream.rpartition("-")[2]) - 1) // (len(league.table_sizes) * trial.rollouts)
 
 
 def world_seeds(study: Study, trial: Trial, number: int) -> tuple[int, int]:
@@ -203,15 +228,24 @@ def tie_seed(study: Study, trial: Trial, number: int) -> int:
     return derive(study.seed, "ties", trial.arena, trial.repeat, number)
 
 
-def episodes_per_round(study: Study, trial: Trial) -> int:
+def held_out_seed(trial: Trial, world: int) -> int:
+    """The same after whichever round it is played, and in every condition."""
+    return derive("held-out", trial.study.seed, base_of(trial.arena), trial.repeat, world)
+
+
+def episodes_per_round(study: Study, trial: Trial, *, is_held_out: bool = False) -> int:
     league = league_of(study, trial)
-    return (league.games if league else len(trial.members)) * trial.study.rollouts
+    each = trial.study.size_of(trial.arena).held_out if is_held_out else trial.rollouts
+    return (league.games if league else len(trial.members)) * each
 
 
 def rounds_planned(study: Study, trial: Trial) -> int:
-    """The rounds that a trial seals, each arm of a shadow test included."""
-    return trial.rounds + (len(trial.arms) if study.shadow and study.shadow.focal else 0)
+    """The rounds that a trial seals, held-out ones and each arm of a shadow test included."""
+    arms = len(trial.arms) if study.shadow and study.shadow.focal else 0
+    return trial.rounds + arms + len(trial.held_out)
 
 
 def episodes_planned(study: Study, trial: Trial) -> int:
-    return rounds_planned(study, trial) * episodes_per_round(study, trial)
+    held_out = len(trial.held_out) * episodes_per_round(study, trial, is_held_out=True)
+    practised = rounds_planned(study, trial) - len(trial.held_out)
+    return practised * episodes_per_round(study, trial) + held_out

@@ -39,6 +39,8 @@ def _with_panel(parent: Store, models: Models, judges: Sequence[str]) -> Study:
     if not panels:
         raise BadInput(f"no arena of {parent.path} has judges. Name a run of one, as mlr-bench.")
     for trial in trials_of(study):
+        if trial.held_out and trial.arena in panels:
+            raise BadInput(f"{trial.arena} has held-out episodes, which cannot be judged again.")
         if not parent.last(Place(trial.id, trial.rounds, "seal")):
             raise BadInput(f"trial {trial.id} has not finished. Resume {parent.path} first.")
     if len({cell.study.panel_of(arena) for cell in cells_of(study) for arena in panels}) > len(

@@ -35,7 +35,7 @@ async def play_arms(context: RunContext, trial: Trial, past: SealedRounds) -> No
     if shadow.focal is None:
         await run_all(_advise(context, trial, past, arm, shadow) for arm in trial.arms)
     else:
-        shared = await RoundPlayer(context, trial, past).learn_and_summarise()
+        shared = await RoundPlayer(context, trial, past).draw_lessons()
         await run_all(RoundPlayer(context, trial, past, arm).play(shared) for arm in trial.arms)
 
 
@@ -44,7 +44,7 @@ async def _advise(
 ) -> None:
     """Put each of the target's recorded moves of a round to the arm's model."""
     store, population = context.journal.store, context.resolved.of(trial.id).population
-    members = {member.label: member for member in trial.members}
+    members = {member.label: member for member in past.lineage.members(arm.round)}
 
     def recorded(stream: str) -> list[Event]:
         return store.results(Place(trial.id, arm.round, stream))
@@ -52,7 +52,7 @@ async def _advise(
     round_ = RoundPlayer(context, trial, past, arm)
     round_.memories = {
         learner: end.memory
-        for learner in {member.learner for member in trial.members if member.agent == shadow.target}
+        for learner in {m.learner for m in members.values() if m.agent == shadow.target}
         for end in recorded(f"learn/{learner}")
         if isinstance(end, Learnt)
     }
@@ -75,7 +75,7 @@ async def _advise(
 
         start = next(event for event in events if isinstance(event, Started))
         resolve = partial(context.services.resolve, stream)
-        game = await resolve(started(assignment.arena, round_.world_of(start)))
+        game = await resolve(started(assignment.arena, round_.world_of(start, name)))
         await _compare(stream, game, events, seat, adviser, resolve)
         return Advised()
 

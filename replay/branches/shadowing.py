@@ -74,8 +74,8 @@ def shadow(
         )
 
         def kept(place: Place) -> int | None:
-            is_carried = place.round == number and place.purpose in ("summary", "learn")
-            is_past = place.round <= shared or is_carried
+            is_carried = place.round == number and place.purpose not in ("read", "play", "seal")
+            is_past = not place.arm and (place.round <= shared or is_carried)
             return None if is_past and place.trial in test.trials else 0
 
         return inherit(parent, replace(study, shadow=test), kept, out, usd, watch)

@@ -17,6 +17,7 @@ from kibitz.arenas.drugwars import DrugWarsOptions
 from kibitz.engine import BadInput, RunSuspended, run
 from kibitz.engine.log.reader import Store
 from kibitz.engine.study.amend import amended
+from kibitz.engine.study.factors import OF_LENGTH
 from kibitz.engine.study.settings import (
     DERIVED_KEYS,
     Agent,
@@ -66,6 +67,10 @@ REFUSED = {
     "options.drugwars.max_turns": 50,
     "options.drugwars.worlds": "fixed",
     "agents.ada.count": 2,
+    "agents.ada.confederate": True,
+    "history.network": "ring",
+    "generations": {"every": 2},
+    "options.drugwars.held_out": 1,
     "options.drugwars.clock_s": 100,
     "options.drugwars.move_clock_s": 100,
 }
@@ -157,7 +162,8 @@ def test_pitfall_19_every_field_of_a_study_is_edited_below():
     }
     keys = {prefix + field.name for prefix, table in tables.items() for field in fields(table)}
 
-    untested = keys - {*REFUSED, *TAKEN, *DERIVED_KEYS, *OF_THE_PLAN, "options.drugwars.rounds"}
+    untested = keys - {*REFUSED, *TAKEN, *DERIVED_KEYS, *OF_THE_PLAN, "channel_options"}
+    untested -= {f"options.drugwars.{name}" for name in OF_LENGTH}
     whole = {"models", "summary", "history", "limits", "people", "options"}
     assert untested == {*whole, "prompts", "agents.ada.prompts", "agents.ada.harness_options"}
 
