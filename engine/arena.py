@@ -29,7 +29,7 @@ class Tool(Struct, frozen=True):
     arguments: Mapping[str, Mapping[str, Any]] = {}
     optional: tuple[str, ...] = ()
     valid_now: Mapping[str, Sequence[str]] = {}
-    """An argument's choices at this move. Unlike an `enum`, they are no part of a request."""
+    """With `fresh_prompts`: an argument's choices now. Unlike an `enum`, they spoil no cache."""
 
     def __post_init__(self) -> None:
         for name, schema in self.arguments.items():

@@ -105,9 +105,11 @@ class JsonFormat(ActionFormat):
     _FENCE = re.compile(r"```(?:json)?(.*)```", re.DOTALL)
 
     def open(self, caller: Caller, system: str, first: Text, tools: Sequence[Tool]) -> Conversation:
+        # A local server keeps the schema out of the prompt, so it may change and cost no cache.
+        allowed = [tool.narrowed() for tool in tools] if caller.route.provider.server else tools
         choices = [
             _closed({"tool": {"type": "string", "enum": [tool.name]}, "arguments": _strict(tool)})
-            for tool in tools
+            for tool in allowed
         ]
         one = {"anyOf": choices}
         many = {"type": "array", "items": one}

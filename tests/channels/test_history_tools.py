@@ -8,6 +8,8 @@ from kibitz.channels.tools import HistoryTools
 from kibitz.engine import Action, Document, run
 from kibitz.engine.prompts import Prompts
 from support.brains import trader
+from support.methods import METHODS, class_of, notes, retold, tutor
+from support.server import Answer
 from support.studies import study
 
 
@@ -134,3 +136,49 @@ def test_an_agents_wording_of_the_tools_replaces_the_studys_for_it_alone(server,
         ("model-bo", "ALL-TOOL"),
         ("model-bo", "ALL-PAGE r1/"),
     }
+
+
+@pytest.mark.parametrize(
+    "given", ["r1/bo/1|r2/ada/1", "r1/bo/1, r2/ada/1", ["r1/bo/1", "r2/ada/1"]]
+)
+def test_several_records_are_read_at_once_and_each_takes_a_call(given):
+    events = []
+    history = HistoryTools(DOCUMENTS, 3, events.append, Prompts())
+    read = Action("read_history", {"id": given})
+
+    both, one = history.call(read), history.call(read)
+
+    assert "> two abc" in both and "> three" in both
+    assert "> two abc" in one and one.endswith("No history calls are left.")
+    assert [event.documents for event in events] == [["r1/bo/1"], ["r2/ada/1"], ["r1/bo/1"]]
+
+
+def test_an_id_that_holds_a_separator_is_one_id():
+    documents = [Document(name, name.upper(), round=1) for name in ("a", "b", "a|b", "a,b")]
+
+    assert call(documents, "read_history", id="a|b").endswith("> A|B")
+    assert call(documents, "read_history", id="a,b").endswith("> A,B")
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_reader_has_its_memory_and_the_list_and_needs_two_calls(server, tmp_path, method):
+    def respond(request):
+        if "read_history" not in request.tools:
+            return tutor(request)
+        if len(request.messages) > 2:
+            return Answer(calls=[("finish_reading", {"notes": "NOTES"})])
+        ids = "|".join(row["id"] for row in rows(request.messages[1]["content"]))
+        return Answer(calls=[("read_history", {"id": ids})])
+
+    server.respond = respond
+    settings = class_of(server, [method], {"scores": [5, 5]}, channels=["full"], rounds=2)
+    run(settings, tmp_path / "run.db")
+
+    first, second = (request for request in server.requests if "read_history" in request.tools)
+    memory, has_memory, _ = first.messages[1]["content"].partition("\nThe above is your own memory")
+    assert second.messages[-1]["content"].count("Record r1/") == 2
+    assert bool(has_memory) == (method != "naive")
+    if has_memory:
+        assert notes(memory) == [1] or retold(memory) == [1]
+        assert server.requests[-1].messages[1]["content"].startswith(memory)
+        assert "experiment" not in memory

@@ -17,7 +17,7 @@ from kibitz.arenas.drugwars import DrugWars
 from kibitz.engine import BadInput, run
 from kibitz.engine.log.events import EVENTS, FORMAT_VERSION, Sealed, kind_of
 from kibitz.engine.log.reader import Store
-from kibitz.replay import replay
+from kibitz.replay import preview, replay
 from support.studies import study
 
 HERE = Path(__file__).parent
@@ -73,10 +73,22 @@ def test_kept_runs_report_export_and_view_without_loading_an_arena(tmp_path):
     assert [(tmp_path / page).is_file() for page in pages.split()] == [True] * len(KEPT)
 
 
-def test_replay_and_run_name_the_commit_that_an_old_run_needs(tmp_path, monkeypatch):
-    path = unpacked(HERE / "1/drugwars.db.xz", tmp_path)
-    assert replay(path).ok
-    monkeypatch.setattr(DrugWars, "rules", "Reworded rules.")
+@pytest.mark.parametrize("name", ["mlr-bench", "splendor"])
+def test_an_old_run_replays_while_its_players_would_see_the_same(name, tmp_path):
+    assert replay(unpacked(HERE / f"1/{name}.db.xz", tmp_path)).ok
+
+
+def test_an_old_runs_traces_stay_as_its_agents_saw_them(tmp_path):
+    path = unpacked(HERE / "1/hidden.db.xz", tmp_path)
+
+    [trace] = preview("top-1", path, round=2).documents
+
+    assert trace.text.count("Steps left") == 1 < trace.text.count("Action: ")
+
+
+@pytest.mark.parametrize("name", ["drugwars", "hidden"])
+def test_replay_and_run_name_the_commit_that_an_old_run_needs(name, tmp_path):
+    path = unpacked(HERE / f"1/{name}.db.xz", tmp_path)
 
     assert "install commit 8979793" in str(replay(path))
     with pytest.raises(BadInput, match="install commit 8979793"):

@@ -55,6 +55,9 @@ def _listed_ids(listing):
 
 
 def _any_move(request, dice):
+    _, is_splendor, legal = request.messages[-1]["content"].rpartition("Legal moves:\n")
+    if is_splendor and "play" in request.tools:
+        return "play", {"move": dice.choice(legal.split("\n"))}
     name, schema = dice.choice(list(request.tools.items()))
     return name, _value({"type": "object", **schema}, dice)
 

@@ -3,6 +3,8 @@
 import pytest
 
 from kibitz.agents.methods import Move, Situation
+from kibitz.agents.methods.episodes import taken_in
+from kibitz.agents.methods.ledger.claims import LedgerMemory, Quote
 from kibitz.agents.methods.ledger.exploring import untried
 from kibitz.engine import Action, Tool
 from support.methods import Trial, episode_of, pull, retold, text_of
@@ -198,3 +200,31 @@ def test_the_best_episode_is_shown_first_and_then_the_newest_that_fit(ledger):
     trial = ledger({}, rounds=5, scores=[1, 9, 2, 3, 0], options={"budget_chars": 800})
 
     assert retold(trial.openings[-1]) == [2, 4, 3]
+
+
+def test_a_letter_counts_as_tried_only_while_it_stands_for_the_same_thing():
+    tools = [Tool("offer", "", {"trinket": {"type": "string", "enum": ["a", "b"]}})]
+    played = [Move("a: red tin\nb: blue glass\n.", Action("offer", {"trinket": "a"}), "No.", True)]
+
+    def left(view):
+        return [action[-3] for action in untried(Situation((), played, view, tools, False))]
+
+    assert left(played[0].view) == ["b"]
+    assert left("a: dull tin\nb: blue glass\n.") == ["a", "b"]
+    assert left("a: blue glass\nb: red tin\n.") == ["a"]
+
+
+def test_a_place_with_no_line_of_its_own_counts_as_tried_in_one_layout_and_a_name_in_all():
+    tools = [Tool("wash", "", {"what": {"type": "string", "enum": ["c4", "ash"]}})]
+    earlier = taken_in([Move("One.", Action("wash", {"what": w}), "", True) for w in ("c4", "ash")])
+
+    assert untried(Situation((), (), "One.", tools, False), earlier) == []
+    assert untried(Situation((), (), "Two.", tools, False), earlier) == ['wash {"what":"c4"}']
+
+
+def test_a_citation_says_what_a_letter_stood_for():
+    move = Move("Song a: slow waltz", Action("release", {"song": "a"}), "Nobody buys it.", True)
+
+    [citation] = LedgerMemory().checked([Quote("e1.s1", "Nobody")], {"e1.s1": (move, "")})
+
+    assert citation.action == 'release {"song":"a"}, where a was slow waltz'

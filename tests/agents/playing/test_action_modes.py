@@ -97,7 +97,7 @@ def test_a_reader_that_never_finishes_is_told_and_then_stopped(server, tmp_path)
 
     reading = [request for request in server.requests if "list_history" in request.tools]
     assert ["No history calls" in request.text for request in reading] == [False] * 2 + [True] * 3
-    assert reading[-1].text.count("r1/leaderboard") == 2
+    assert reading[-1].text.count("r1/leaderboard") == 3, "the opening list, and two calls"
 
 
 def parsed(mode, text, tools=TOOLS):

@@ -80,3 +80,8 @@ def test_a_thousand_worlds_hold_the_known_events_and_only_news_leaves_the_ranges
         "Parcel": 563,
         "coat": 5902,
     }
+
+
+@pytest.mark.parametrize(("worlds", "said"), [("fixed", "the same"), ("reshuffled", "drawn afresh")])
+def test_the_rules_say_whether_prices_repeat(worlds, said):
+    assert f"news and encounters are {said}" in DrugWars(DrugWarsOptions(worlds=worlds)).rules

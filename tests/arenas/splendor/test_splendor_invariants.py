@@ -61,7 +61,7 @@ def test_every_offered_move_is_accepted_and_no_other(games):
     dice = Random(0)
     for game in games[0][:-1] + games[1][:-1]:
         assert len(set(game.legal)) == len(game.legal) > 1
-        assert game.tools()[0].arguments["move"]["enum"] == list(game.legal)
+        assert game.tools()[0].narrowed().arguments["move"]["enum"] == list(game.legal)
         for move in {*game.legal, *dice.sample(known, 20)}:
             step = game.apply(action_for(move))
             assert (not step.refused) == (move in game.legal), move
