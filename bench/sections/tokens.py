@@ -35,7 +35,7 @@ def _compared(arena: str, script: str) -> Row:
     def sent(name: str, is_lean: bool) -> tuple[int, int]:
         """The calls, and the characters of their tools and messages."""
         several = is_lean and arena == "drugwars"
-        play = replaying(scripted, recorded, needs_its_result if several else lambda _: True)
+        play = replaying(recorded, needs_its_result if several else lambda _: True)
         sizes = []
 
         def respond(request):

@@ -2,10 +2,11 @@
 
 import re
 from collections import defaultdict, deque
+from functools import cache
 from os.path import commonprefix
 
 from kibitz.analysis import export
-from kibitz.engine.study.load import load
+from kibitz.engine.planning.workload import arena_named
 
 from .exchange import Answer
 
@@ -17,14 +18,14 @@ def solo(arenas, model, **settings):
     return own | {"agents": {"ada": {"model": model}}} | settings
 
 
-def replaying(study, path, ends_a_reply=lambda _: True):
+def replaying(path, ends_a_reply=lambda _: True):
     """Plays the moves of a `solo` study's run, in a study with the same arenas and seed."""
-    rules = {name: arena.rules for name, arena in load(study).resolved.arenas.items()}
+    rules = cache(lambda name: arena_named(name, {}).rules)
     moves = defaultdict(deque)
     acted = (event for event in export(path, "events") if event["kind"] == "acted")
     for event in sorted(acted, key=lambda event: (event["round"], event["seq"])):
         action = event["action"]
-        opening = rules[event["trial"].partition("/solo/")[0]][:200]
+        opening = rules(event["trial"].partition("/solo/")[0])[:200]
         moves[opening].append((action["tool"], action.get("arguments", {})))
 
     def respond(request):

@@ -157,7 +157,7 @@ def test_only_a_local_server_is_asked_for_parallel_calls(server, tmp_path, provi
 def test_drugwars_needs_under_half_the_calls_for_the_same_scores(server, tmp_path):
     scripted = solo(["drugwars"], "script/greedy", rounds=2)
     recorded = run(scripted, tmp_path / "scripted.db")
-    server.respond = replaying(scripted, recorded, needs_its_result)
+    server.respond = replaying(recorded, needs_its_result)
     settings = solo(["drugwars"], "ada", rounds=2, models=several(server)["models"])
     allowed = settings | {"options": {"drugwars": {"actions_per_reply": 20}}}
 

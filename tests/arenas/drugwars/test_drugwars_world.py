@@ -1,5 +1,8 @@
 from collections import Counter
 
+import pytest
+
+from kibitz.arenas.drugwars import DrugWars, DrugWarsOptions
 from kibitz.arenas.drugwars.world import (
     GOODS,
     PRICE_RANGES,
@@ -82,6 +85,8 @@ def test_a_thousand_worlds_hold_the_known_events_and_only_news_leaves_the_ranges
     }
 
 
-@pytest.mark.parametrize(("worlds", "said"), [("fixed", "the same"), ("reshuffled", "drawn afresh")])
+@pytest.mark.parametrize(
+    ("worlds", "said"), [("fixed", "the same"), ("reshuffled", "drawn afresh")]
+)
 def test_the_rules_say_whether_prices_repeat(worlds, said):
     assert f"news and encounters are {said}" in DrugWars(DrugWarsOptions(worlds=worlds)).rules

@@ -59,7 +59,7 @@ def suite(tmp_path_factory):
     scripted = solo(["hidden/*"], "script/random", rounds=2)
     recorded, openings = run(scripted, folder / "scripted.db"), {}
     for whole in (True, False):
-        with ModelServer(replaying(scripted, recorded)) as server:
+        with ModelServer(replaying(recorded)) as server:
             settings = scripted | {"models": study(server, ["ada"])["models"]}
             agent = {"model": "ada", "method": "memory", "method_options": {"whole_views": whole}}
             run(settings | {"agents": {"ada": agent}}, folder / f"{whole}.db")

@@ -101,12 +101,16 @@ def test_history_tools_come_before_the_game_and_never_in_it(server, tmp_path):
 def test_every_request_of_a_game_opens_with_the_same_tools_and_rules(server, tmp_path):
     run(league(server, FIVE[:2], options={"turn_cap": 5}, rounds=1), tmp_path / "run.db")
 
-    openings = {r.text.partition("You are ada")[0] for r in server.requests if "You are ada" in r.text}
+    openings = {
+        r.text.partition("You are ada")[0] for r in server.requests if "You are ada" in r.text
+    }
     assert len(openings) == 1 and "Legal moves" not in min(openings) and server.count > 9
 
 
 @pytest.mark.parametrize(("provider", "schemas"), [("llama.cpp", 2), ("openai-compatible", 1)])
-def test_in_json_only_a_local_server_is_held_to_the_legal_moves(server, tmp_path, provider, schemas):
+def test_in_json_only_a_local_server_is_held_to_the_legal_moves(
+    server, tmp_path, provider, schemas
+):
     def respond(request):
         legal = request.messages[-1]["content"].rpartition("\n")[2]
         return Answer(json.dumps({"tool": "play", "arguments": {"move": legal}}))
@@ -126,10 +130,11 @@ def test_every_seat_remembers_who_won(server, tmp_path):
     path = run(settings, tmp_path / "run.db")
 
     rows = [row for row in export(path, "episodes") if row["round"] == 1]
-    points = [[row["points"] for row in rows if row["agent"] == label] for label in ("bo", "ada")]
-    told = r"At the end, bo has rank 1, with (\d+); ada \(you\) has rank 2, with (\d+)\."
-    found = [tuple(map(int, both)) for both in re.findall(told, server.requests[-1].text)]
-    assert found == list(zip(*points, strict=True)) and len(found) == 2
+    told = re.findall(r"(ada \(you\)|bo) has rank ([\d.]+), with (\d+)", server.requests[-1].text)
+    assert len(rows) == 4
+    assert sorted((label.split()[0], float(rank), int(own)) for label, rank, own in told) == sorted(
+        (row["agent"], row["rank"], row["points"]) for row in rows
+    )
 
 
 @pytest.mark.parametrize("agents", [FIVE[:2], FIVE, (*FIVE, "flo")])
