@@ -11,4 +11,12 @@ def quoted_within(text: str, room: int, omission: str) -> str:
     # Quoted before it is cut, since the marks take room too.
     text, omission = quoted(text), f"\n{omission}\n> "
     half = max(room - len(omission), 2) // 2
-    return text if len(text) <= room else text[:half] + omission + text[-half:]
+    if len(text) <= room:
+        return text
+    # Between lines if one ends nearby, so that no figure loses some of its digits.
+    start, end = text[:half], text[-half:]
+    if (at := start.rfind("\n")) > half // 2:
+        start = start[:at]
+    if 0 <= (at := end.find("\n> ")) < half // 2:
+        end = end[at + len("\n> ") :]
+    return start + omission + end

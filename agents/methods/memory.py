@@ -1,6 +1,7 @@
 """Raw experience: earlier episodes go into the prompt, each view told by what has changed."""
 
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 from typing import Annotated
 
 from msgspec import Meta, Struct
@@ -62,5 +63,9 @@ def within_budget(episodes: Iterable[Episode], options: MemoryOptions) -> list[E
 def episodes_text(episodes: Sequence[Episode], options: MemoryOptions, prompts: Prompts) -> Text:
     texts = [options.text_of(episode) for episode in episodes]
     if texts and not options.whole_views:
+        for index, (above, episode) in enumerate(pairwise(episodes), 1):
+            same = prompts.text("memory_same_opening", number=above.number)
+            if episode.opening == above.opening and len(same) < len(episode.opening):
+                texts[index] = texts[index].replace(episode.opening, same, 1)
         texts.insert(0, prompts.text("memory_changes"))
     return prompts.pieces("memory_episodes", episodes=texts) if texts else ()

@@ -41,6 +41,13 @@ def test_the_newest_round_shares_the_room_and_a_long_document_keeps_its_start_an
     assert text.startswith("Records left out for lack of room: 1.")
 
 
+def test_a_document_is_cut_between_lines():
+    for budget_chars in range(1000, 1015):
+        text, _ = shown([trace(1, "ada", "Score 12345.\n" * 200)], budget_chars)
+
+        assert {line for line in text.splitlines() if line[0] == ">"} == {"> Score 12345."}
+
+
 def test_in_a_crowd_the_leaderboard_stays_and_no_label_is_always_left_out():
     board = Document("r1/leaderboard", "ranks", round=1, kind="leaderboard")
     documents = [board, *(trace(1, label, "x" * 900) for label in "abcdefgh")]

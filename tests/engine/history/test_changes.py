@@ -11,6 +11,7 @@ from kibitz.analysis import export
 from kibitz.engine import run
 from kibitz.engine.history.changes import retold
 from kibitz.replay import preview, replay
+from support.methods import Trial
 from support.retelling import rebuilt, replaying, solo
 from support.server import ModelServer
 from support.studies import study
@@ -103,6 +104,14 @@ def test_a_trace_holds_every_view_even_of_a_script(suite, game):
     assert all_rebuilt([opening, *later]) == seen[trial, 1]
     assert len(later) == trace.text.count("\nAction: ") - 1 > 2
     assert trace.text.count('After "Changed:"') == 1
+
+
+@pytest.mark.parametrize(("rooms", "times"), [(["a" * 50], [2]), (["a" * 50, "b" * 50], [2, 1])])
+def test_memory_tells_a_repeated_opening_once(server, tmp_path, rooms, times):
+    *_, third = Trial(server, tmp_path, "memory", rooms=rooms, moves=1).openings
+
+    assert [third.count(room) for room in rooms] == times
+    assert ("[e2.s1] The first view is that of episode 1." in third) == (len(rooms) == 1)
 
 
 def test_a_trace_of_drugwars_does_not_repeat_its_results_as_views(server, tmp_path):
