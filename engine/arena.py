@@ -69,8 +69,8 @@ class World(Struct, frozen=True):
     earlier: Sequence[Mapping[str, Any]] = ()
     """With one seat: the `facts` of this player's earlier episodes in the trial."""
     repeat: int = 1
-    offered: Callable[[], Sequence[Document]] = tuple
-    """With one seat: gives what the channel held for this player, whether or not it was read."""
+    offered: Callable[..., Sequence[Document]] = lambda seat=0: ()
+    """Gives what the channel held for a seat, by default the first, whether or not it was read."""
 
 
 class Outcome(Struct, frozen=True, omit_defaults=True):
@@ -247,14 +247,13 @@ class Options(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
 
 
 class LeagueOptions(Options, frozen=True, kw_only=True):
-    """The options of an arena with several seats, which is played as a league.
-
-    The engine ranks each game's outcomes, and a seat's score becomes its match points.
-    """
+    """The options of an arena with several seats: who meets whom, and what a seat scores."""
 
     seats: Annotated[int, Meta(ge=2, le=100)] = 2
     """The size of a full table."""
-    league: Literal["auto", "swiss"] = "auto"
+    league: Literal["auto", "swiss", "random"] = "auto"
+    raw_payoffs: bool = False
+    """Whether a seat keeps its outcome's score. If not, it gets match points for its rank."""
 
 
 OptionsT = TypeVar("OptionsT", bound=Options)

@@ -8,7 +8,7 @@ from statistics import fmean
 from msgspec import Struct
 
 from ...engine.study.settings import Study
-from ...engine.study.trials import league_of, trials_of
+from ...engine.study.trials import has_match_points, trials_of
 from ..summary.scores import fallback_share
 from ..tables import Row
 
@@ -102,7 +102,7 @@ class Leagues:
 
 def leagues(study: Study, rows: list[Row]) -> list[Leagues]:
     """From the rows of complete rounds: each arena and channel in which agents have met."""
-    arenas = dict.fromkeys(trial.arena for trial in trials_of(study) if league_of(study, trial))
+    arenas = dict.fromkeys(trial.arena for trial in trials_of(study) if has_match_points(trial))
     found = (
         Leagues(study, *cell, (row for row in rows if (row["arena"], row["channel"]) == cell))
         for cell in product(arenas, study.channels)

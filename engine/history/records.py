@@ -11,7 +11,7 @@ from ..seeds import derive
 from .traces import figure, scoreline
 
 Standings = Mapping[str, tuple[float, float]]
-"""Each label's league rank and mean match points."""
+"""Each label's league rank and mean score."""
 
 T = TypeVar("T")
 

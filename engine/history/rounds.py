@@ -10,7 +10,6 @@ from ..agent import Experience
 from ..channel import Round
 from ..log.events import Abandoned, Event, Finished, Place, decode
 from ..log.reader import Store
-from ..study.league import Played
 from ..study.settings import Study
 from ..study.trials import Trial, episodes_in, league_of, tie_seed
 from .records import KeptTraces, Standings, publish
@@ -121,7 +120,7 @@ class SealedRounds:
             return None
         players = {member.label: index for index, member in enumerate(self._trial.members)}
         games = [
-            Played.of(tuple(players[seat.label] for seat in end.seats), end)
+            league.played(tuple(players[seat.label] for seat in end.seats), end)
             for end in ends.values()
         ]
         return dict(zip(players, league.standings(games), strict=True))

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 from ..agent import Miss, Player
-from ..arena import Action, Arena, Game, Need, Outcome, Step, World
+from ..arena import Action, Arena, Game, LeagueOptions, Need, Outcome, Step, World
 from ..history.traces import published, trace
 from ..log.events import Acted, Event, Finished, Missed, Observed, Seat, Started
 from ..log.journal import Stream
@@ -138,7 +138,8 @@ async def play(
     cut_short = "timeout" if stream.seconds >= clock_s else "move_cap"
     ending = read(game, "ending", returns.ending) or cut_short
     game = await resolve(finished(game))
-    sections, outcomes = ask(game, "record", returns.sections), scored(game, len(entrants), judges)
+    sections = ask(game, "record", returns.sections)
+    outcomes = scored(arena, game, len(entrants), judges)
     if sections:
         record(published(sections))
     for entrant, outcome in zip(entrants, outcomes, strict=True):
@@ -161,10 +162,10 @@ async def play(
     return Finished(ending, seats, len(text), redactions)
 
 
-def scored(game: Game, seats: int, judges: int) -> list[Outcome]:
-    """Alone, a seat keeps its score. At a table it gets match points for its rank."""
+def scored(arena: Arena[Any], game: Game, seats: int, judges: int) -> list[Outcome]:
+    """At a table, a seat gets match points for its rank, unless payoffs are kept raw."""
     outcomes = ask(game, "outcomes", partial(returns.outcomes, seats, judges))
-    if len(outcomes) == 1:
+    if seats == 1 or (isinstance(arena.options, LeagueOptions) and arena.options.raw_payoffs):
         return outcomes
     return [
         Outcome(

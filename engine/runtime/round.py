@@ -25,7 +25,16 @@ from ..seeds import derive
 from ..study.forks import agent_at, channel_at
 from ..study.league import League, Played, drawn
 from ..study.settings import EXCERPT, Agent, is_script
-from ..study.trials import Arm, Member, Trial, game_stream, league_of, solo_stream, world_seeds
+from ..study.trials import (
+    Arm,
+    Member,
+    Trial,
+    game_stream,
+    league_of,
+    lots_of,
+    solo_stream,
+    world_seeds,
+)
 from ..tasks import run_all
 from .context import RunContext
 from .episode import Seated, play
@@ -276,7 +285,7 @@ class RoundPlayer:
 
     async def _play_league(self, league: League) -> None:
         members, games_of = self._trial.members, Counter[int]()
-        lots = f"{self._trial.arena}|{self.world().seed}"
+        lots = lots_of(self._study, self._trial, self._number)
         played: list[list[Played]] = [[] for _ in range(self._study.rollouts)]
         for stage in range(league.stages):
             tables = [
@@ -296,7 +305,7 @@ class RoundPlayer:
                     [(members[p], games_of[p]) for p in table],
                 )
             for (rollout, table), end in zip(tables, await self._play_all(games), strict=True):
-                played[rollout] += [Played.of(table, end)] if end else []
+                played[rollout] += [league.played(table, end)] if end else []
 
     async def _play_all(self, games: dict[str, tuple[int, Seating]]) -> list[Finished | None]:
         ends = await run_all(self._episode(name, *game) for name, game in games.items())
@@ -348,9 +357,9 @@ class RoundPlayer:
         is_alone = self._public and len(members) == 1
         earlier = OnDemand(partial(self._facts, members[0])) if is_alone else ()
 
-        def offered() -> list[Document]:
-            offers = self._offers if len(members) == 1 else None
-            return [*self._open(offers, members[0])[0]] if offers else []
+        def offered(seat: int = 0) -> list[Document]:
+            offers = self._offers if members else None
+            return [*self._open(offers, members[seat])[0]] if offers else []
 
         labels = tuple(member.label for member in members)
         return World(

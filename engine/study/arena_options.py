@@ -22,7 +22,8 @@ def options_of(study: Study, name: str, kind: type[Arena[Any]], table: dict[str,
     with blaming():
         options = convert(table, table_type, "options", name, defaults=study.defaults)
     if not is_own(table_type.__module__):
-        _check_fields(options, is_stored=table.keys() >= set(table_type.__struct_fields__))
+        always_stored = set(table_type.__struct_fields__) - {"raw_payoffs"}  # Not in format 1.
+        _check_fields(options, is_stored=table.keys() >= always_stored)
     if not _takes_judges(study, options):
         return options
     if not (panel := getattr(options, JUDGES)) and not study.is_scripted:

@@ -56,6 +56,8 @@ def _shape(cell: Cell, group: Group, summarised: Collection[str]) -> Iterator[tu
         yield ("agents",), labels if is_social else f"{len(group.members)} in all"
     yield from (((name,), getattr(study, name)) for name in _SHAPE_ALL)
     options = {name: v for name, v in study.options[group.arena].items() if name != "rounds"}
+    if options.get("raw_payoffs") is False:
+        del options["raw_payoffs"]  # As in a run of format 1, which may then go on.
     tables: dict[Key, Any] = {("prompts",): study.prompts, ("options", group.arena): options}
     if channels != {"none"} or study.history.own_traces:
         tables["history",] = study.history

@@ -2,11 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
+from functools import partial
 from hashlib import sha256
-from typing import Any, NamedTuple
+from itertools import cycle, islice
+from typing import Any, Literal, NamedTuple
 
 from ..log.events import Finished
 from ..ranks import average_ranks
+from ..seeds import derive
 
 SWISS_STAGES = 4
 
@@ -16,11 +19,8 @@ Table = tuple[int, ...]
 
 class Played(NamedTuple):
     table: Table
-    ranks: Sequence[float]
-
-    @classmethod
-    def of(cls, table: Table, end: Finished) -> "Played":
-        return cls(table, [seat.outcome.details["rank"] for seat in end.seats])
+    results: Sequence[float]
+    """Each seat's rank, or its payoff in a league of raw payoffs."""
 
 
 def match_points(rank: float, seats: int) -> Fraction:
@@ -36,17 +36,26 @@ def drawn(played: Sequence[Played]) -> list[Played]:
 class League(NamedTuple):
     players: int
     seats: int
-    swiss: bool
+    schedule: Literal["rotation", "swiss", "random"]
+    raw_payoffs: bool = False
 
     @classmethod
     def of(cls, players: int, options: Mapping[str, Any]) -> "League | None":
         """From `Study.engine_options`. None for an arena of one seat."""
         if "league" not in options:
             return None
-        seats = options["seats"]
-        leaves_one_out = (players, seats) == (5, 4)
-        swiss = options["league"] == "swiss" or (players > seats and not leaves_one_out)
-        return cls(players, seats, swiss)
+        seats, schedule = options["seats"], options["league"]
+        raw_payoffs = options.get("raw_payoffs", False)  # Format 1 has no such option.
+        if schedule == "auto":
+            # Swiss would seat high earners together, which itself changes what pays.
+            many_tables = "random" if raw_payoffs else "swiss"
+            rotates = players <= seats or (players, seats) == (5, 4)
+            schedule = "rotation" if rotates else many_tables
+        return cls(players, seats, schedule, raw_payoffs)
+
+    @property
+    def swiss(self) -> bool:
+        return self.schedule == "swiss"
 
     @property
     def stages(self) -> int:
@@ -55,10 +64,13 @@ class League(NamedTuple):
 
     @property
     def table_sizes(self) -> list[int]:
-        if not self.swiss:
+        if self.schedule == "rotation":
             return [min(self.players, self.seats)] * self.players
         count = -(-self.players // self.seats)
         sizes = [self.players // count + (n < self.players % count) for n in range(count)]
+        if self.schedule == "random" and self.players > 1:
+            # A bye would leave a player without a score in the round, so another plays twice.
+            return [max(size, 2) for size in sizes]
         return [size for size in sizes if size > 1]
 
     @property
@@ -67,10 +79,19 @@ class League(NamedTuple):
 
     @property
     def most_games_each(self) -> int:
+        if self.schedule == "random":
+            return 2 if self.seats == 2 and self.players % 2 else 1
         return SWISS_STAGES if self.swiss else min(self.players, self.seats)
 
+    def played(self, table: Table, end: Finished) -> Played:
+        outcomes = (seat.outcome for seat in end.seats)
+        return Played(table, [o.score if self.raw_payoffs else o.details["rank"] for o in outcomes])
+
     def tables(self, played: Sequence[Played], repeat: int, lots: str) -> list[Table]:
-        """The next stage. `repeat` counts from 0, and `lots` seeds the order of equal players."""
+        """The next stage. `repeat` counts from 0, and `lots` seeds whatever is left to chance."""
+        if self.schedule == "random":
+            order = cycle(sorted(range(self.players), key=partial(derive, lots)))
+            return [tuple(islice(order, size)) for size in self.table_sizes]
         if self.swiss:
             return self._swiss(played, f"{lots}|swiss/{len(played) // len(self.table_sizes)}")
         everyone = range(self.players)
@@ -98,7 +119,7 @@ class League(NamedTuple):
         return tables
 
     def standings(self, played: Sequence[Played]) -> list[tuple[float, float]]:
-        """Each player's league rank and mean match points."""
+        """Each player's league rank and mean score."""
         points = self._means(played)
         resolve: list[list[Fraction]] = [[] for _ in points]
         for game in played if self.swiss else ():
@@ -111,9 +132,10 @@ class League(NamedTuple):
 
     def _means(self, played: Sequence[Played]) -> list[Fraction]:
         won: list[list[Fraction]] = [[] for _ in range(self.players)]
-        for table, ranks in played:
-            for player, rank in zip(table, ranks, strict=True):
-                won[player].append(match_points(rank, len(table)))
+        for table, results in played:
+            for player, result in zip(table, results, strict=True):
+                points = Fraction(result) if self.raw_payoffs else match_points(result, len(table))
+                won[player].append(points)
         return list(map(_mean, won))
 
 

@@ -168,6 +168,20 @@ def league_of(study: Study, trial: Trial) -> League | None:
     return League.of(len(trial.members), trial.study.engine_options(trial.arena))
 
 
+def has_match_points(trial: Trial) -> bool:
+    """Whether its scores only rank the seats of a table, and so average 0.5 whoever plays."""
+    league = league_of(trial.study, trial)
+    return bool(league and not league.raw_payoffs)
+
+
+def lots_of(study: Study, trial: Trial, number: int) -> str:
+    """Seeds who meets whom in a round, the same way in every condition and level."""
+    league, (seed, rule_seed) = league_of(study, trial), world_seeds(study, trial, number)
+    # Random partners change with the round, also where the world is fixed.
+    is_random = league and league.schedule == "random"
+    return f"{rule_seed}|{number}" if is_random else f"{trial.arena}|{seed}"
+
+
 def solo_stream(member: Member, rollout: int) -> str:
     return f"play/{member.label}/{rollout}"
 

@@ -77,7 +77,7 @@ class _Original:
             if pending.service not in (JUDGES, "worker"):
                 self._refuse(f"needs the service {pending.service} after its judges")
             pending = await self._services.meet(stream, pending)
-        outcomes = scored(pending, len(end.seats), len(getattr(arena.options, JUDGES)))
+        outcomes = scored(arena, pending, len(end.seats), len(getattr(arena.options, JUDGES)))
         return replace(end, seats=tuple(map(_rescored, end.seats, outcomes)))
 
     async def _recalled(self, pending: T | Need[T]) -> T:

@@ -13,7 +13,7 @@ from ...engine.services.workers import ARENA_SEAT
 from ...engine.study.factors import agents_of
 from ...engine.study.forks import agent_at, channel_at
 from ...engine.study.settings import Shadow, Study
-from ...engine.study.trials import Trial, league_of, trials_of
+from ...engine.study.trials import Trial, has_match_points, trials_of
 from .copy import Models, chosen, identity, inherit, parent_study, require_sealed
 from .forking import episode_stream
 
@@ -89,11 +89,11 @@ def _tested(study: Study, trials: list[Trial], target: str, focal: str | None) -
         return tested
     if focal == target:
         raise BadInput("--focal and --target must be two different agents.")
-    tested = [trial for trial in trials if trial.condition == "social" and league_of(study, trial)]
+    tested = [trial for trial in trials if trial.condition == "social" and has_match_points(trial)]
     if not tested:
         raise BadInput(
-            "a shadow test needs a league under `social`, where the two agents meet. "
-            "For any other arena, use --decisions."
+            "a shadow test needs a league under `social`, where the two agents meet for match "
+            "points. For any other arena, use --decisions."
         )
     return tested
 

@@ -1,0 +1,1 @@
+"""Small games for studying populations: search, invention, copying and cooperation."""
