@@ -54,7 +54,7 @@ Pair = tuple[str, ...]
 
 
 class CraftingOptions(Options, frozen=True, kw_only=True):
-    levels: Annotated[int, Meta(ge=1, le=50)] = 20
+    levels: Annotated[int, Meta(ge=1, le=50)] = 30
     width: Annotated[int, Meta(ge=3, le=10)] = 5
     """The things on each level."""
     failures: Annotated[int, Meta(ge=1, le=1000)] = 20
