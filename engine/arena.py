@@ -54,6 +54,10 @@ class Action(Struct, frozen=True, omit_defaults=True):
     """Each kind of slip that was repaired in reading it."""
 
 
+def _nothing_offered(seat: int = 0) -> Sequence[Document]:
+    return ()
+
+
 class World(Struct, frozen=True):
     """Everything that decides an episode before its first move."""
 
@@ -69,7 +73,7 @@ class World(Struct, frozen=True):
     earlier: Sequence[Mapping[str, Any]] = ()
     """With one seat: the `facts` of this player's earlier episodes in the trial."""
     repeat: int = 1
-    offered: Callable[..., Sequence[Document]] = lambda seat=0: ()
+    offered: Callable[..., Sequence[Document]] = _nothing_offered
     """Gives what the channel held for a seat, by default the first, whether or not it was read."""
 
 
