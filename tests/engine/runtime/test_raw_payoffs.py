@@ -1,12 +1,17 @@
 """Games of several seats that keep their payoffs, and random pairing."""
 
+import lzma
 from collections import Counter
 from itertools import chain, product
+from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 from kibitz.analysis import report
 from kibitz.engine import BadInput, run
+from kibitz.engine.log.reader import Store
+from kibitz.engine.study.amend import amended
 from kibitz.engine.study.league import League, Played
 from kibitz.replay import replay, shadow
 from support.crowds import crowd
@@ -84,3 +89,17 @@ def test_a_shadow_test_of_win_rates_is_refused_without_match_points(tmp_path):
             focal="cooperator",
             replacements=["script/random"],
         )
+
+
+def test_a_league_stored_before_the_option_existed_has_the_same_settings(tmp_path):
+    kept = Path(__file__).parents[2] / "format/1/splendor.db.xz"
+    (tmp_path / "old.db").write_bytes(lzma.decompress(kept.read_bytes()))
+    with Store(tmp_path / "old.db") as store:
+        old = store.opened().study
+
+    def now(is_raw):
+        return replace(old, options={"splendor": old.options["splendor"] | {"raw_payoffs": is_raw}})
+
+    assert amended(old, now(False), None).changes == []
+    with pytest.raises(BadInput, match="raw_payoffs"):
+        amended(old, now(True), None)
