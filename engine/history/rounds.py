@@ -11,7 +11,6 @@ from ..agent import Experience
 from ..channel import Document, Round
 from ..log.events import Abandoned, Event, Finished, Place, Shared, decode
 from ..log.reader import Store
-from ..study.league import Played
 from ..study.network import Scope
 from ..study.settings import Study
 from ..study.trials import Member, Trial, episodes_in, league_of, tie_seed
@@ -163,7 +162,7 @@ class SealedRounds:
             return {}
         players = {member.label: at for at, member in enumerate(self.lineage.members(number))}
         games = [
-            Played.of(tuple(players[seat.label] for seat in end.seats), end)
+            league.played(tuple(players[seat.label] for seat in end.seats), end)
             for end in self._ends(number).values()
         ]
         return dict(zip(players, league.standings(games), strict=True))

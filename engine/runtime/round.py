@@ -19,6 +19,7 @@ from ..study.trials import (
     game_stream,
     held_out_seed,
     league_of,
+    lots_of,
     solo_stream,
     world_seeds,
 )
@@ -83,7 +84,7 @@ class RoundPlayer(RoundPreparer):
 
     async def _play_league(self, league: League) -> None:
         members, games_of = self.members, Counter[int]()
-        lots = f"{self._trial.arena}|{self.world().seed}"
+        lots = lots_of(self._study, self._trial, self._number)
         played: list[list[Played]] = [[] for _ in range(self._rollouts)]
         for stage in range(league.stages):
             tables = [
@@ -103,7 +104,7 @@ class RoundPlayer(RoundPreparer):
                     [(members[p], games_of[p]) for p in table],
                 )
             for (rollout, table), end in zip(tables, await self._play_all(games), strict=True):
-                played[rollout] += [Played.of(table, end)] if end else []
+                played[rollout] += [league.played(table, end)] if end else []
 
     async def _play_all(self, games: dict[str, tuple[int, Seating]]) -> list[Finished | None]:
         ends = await run_all(self._episode(name, *game) for name, game in games.items())
@@ -161,8 +162,8 @@ class RoundPlayer(RoundPreparer):
             slots = len(self._places) * self._rollouts
         earlier = OnDemand(partial(self._facts, alone)) if alone and self._number > 1 else ()
 
-        def offered() -> list[Document]:
-            return [*self.views.open(alone)[0]] if alone and self._number > 1 else []
+        def offered(seat: int = 0) -> list[Document]:
+            return [*self.views.open(members[seat])[0]] if members and self._number > 1 else []
 
         labels, repeat = tuple(member.label for member in members), self._trial.repeat
         known = seed, rule_seed, self._number, table, labels, earlier, repeat, offered

@@ -25,8 +25,9 @@ def options_of(study: Study, name: str, kind: type[Arena[Any]], table: dict[str,
     with blaming():
         options = convert(table, table_type, "options", name, defaults=study.defaults)
     if not is_own(table_type.__module__):
-        stored = {*table_type.__struct_fields__} - {"actions_per_reply"}  # Format 1 lacks it.
-        _check_fields(options, is_stored=table.keys() >= stored)
+        # An older run lacks the options that every arena has gained since.
+        stored = {*table_type.__struct_fields__} - {*LeagueOptions.__struct_fields__}
+        _check_fields(options, is_stored=table.keys() >= {*stored, "worlds", "rounds", "clock_s"})
     if not _takes_judges(study, options):
         return options
     if not (panel := getattr(options, JUDGES)) and not study.is_scripted:

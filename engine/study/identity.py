@@ -58,6 +58,8 @@ def _shape(cell: Cell, group: Group, summarised: Collection[str]) -> Iterator[tu
         yield ("agents", "places"), [member.label for member in everyone_in(study)]
     yield from (((name,), getattr(study, name)) for name in _SHAPE_ALL)
     options = {n: value for n, value in study.options[group.arena].items() if n not in OF_LENGTH}
+    if options.get("raw_payoffs") is False:
+        del options["raw_payoffs"]  # As in a run of format 1, which may then go on.
     tables: dict[Key, Any] = {("prompts",): study.prompts, ("options", group.arena): options}
     tables |= {("channel_options", name): study.channel_options.get(name, {}) for name in channels}
     if channels != {"none"} or study.history.own_traces or study.generations:
