@@ -42,8 +42,8 @@ def trace(
 
 
 def ranking(labels: Sequence[str], outcomes: Sequence[Outcome]) -> str:
-    """How a game of several seats ended, best first. Empty for a game of one."""
-    seats = zip(labels, (o.details for o in outcomes), strict=True) if len(labels) > 1 else ()
+    """How a game of several seats ended, best first."""
+    seats = zip(labels, (o.details for o in outcomes), strict=True)
     return "; ".join(
         f"{label} has rank {figure(details['rank'])}, with {figure(details['points'])}"
         for label, details in sorted(seats, key=lambda seat: seat[1]["rank"])

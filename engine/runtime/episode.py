@@ -145,7 +145,8 @@ async def play(
     outcomes = scored(arena, game, len(entrants), judges)
     if sections:
         record(published(sections))
-    ranks = ranking([entrant.member.label for entrant in entrants], outcomes)
+    labels = [entrant.member.label for entrant in entrants]
+    ranks = ranking(labels, outcomes) if _is_ranked(arena, len(labels)) else ""
     for entrant, outcome in zip(entrants, outcomes, strict=True):
         await entrant.player.end(outcome, ranks)
     seats = tuple(
@@ -166,10 +167,16 @@ async def play(
     return Finished(ending, seats, len(text), redactions)
 
 
+def _is_ranked(arena: Arena[Any], seats: int) -> bool:
+    return seats > 1 and not (
+        isinstance(arena.options, LeagueOptions) and arena.options.raw_payoffs
+    )
+
+
 def scored(arena: Arena[Any], game: Game, seats: int, judges: int) -> list[Outcome]:
     """At a table, a seat gets match points for its rank, unless payoffs are kept raw."""
     outcomes = ask(game, "outcomes", partial(returns.outcomes, seats, judges))
-    if seats == 1 or (isinstance(arena.options, LeagueOptions) and arena.options.raw_payoffs):
+    if not _is_ranked(arena, seats):
         return outcomes
     return [
         Outcome(
