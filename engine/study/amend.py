@@ -2,14 +2,16 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
+from itertools import product
 from typing import Any, NamedTuple
 
 import msgspec
 
 from ..errors import BadInput
+from ..history.lineage import Lineage
 from ..log.events import Failed, Moved, Replied, Started, decode
 from ..log.reader import Store
-from .factors import Key, agents_of, cells_of, described, factors_of, of_cells
+from .factors import OF_LENGTH, Key, agents_of, cells_of, described, factors_of, of_cells
 from .identity import Needed, Shape, flattened, needed, with_suffixes
 from .settings import Cell, Study, is_script
 from .trials import hidden_trials, trials_of
@@ -20,6 +22,7 @@ _FREE_MODEL_KEYS = {
     *("window_tokens", "concurrency", "finish_reasons"),
 }
 _FREE_HARNESS_KEYS = ("restarts", "deadline_s", "calls_per_move", "program")
+_NOT_OF_THE_RESULTS = ("limits", "people")
 _OWN_STOPS = ("abandoned", "unsent")
 _REMEDY = "Put it back to resume, or start another run with --out."
 
@@ -48,12 +51,13 @@ class Record:
     def _moves(self) -> set[tuple[str, str]]:
         seats = {(place, move.seat) for place, move in self._store.every(Moved)}
         study = self._store.opened().study
-        members = {trial.id: trial.members for trial in (*trials_of(study), *hidden_trials(study))}
+        trials = *trials_of(study), *hidden_trials(study)
+        lineages = {trial.id: Lineage(trial, self._store) for trial in trials}
         found: set[tuple[str, str]] = set()
         for place, seat in seats:
             start = decode(self._store.rows(place)[0].body)
             label = start.labels[seat] if isinstance(start, Started) else place.stream.split("/")[1]
-            found.update((place.trial, m.agent) for m in members[place.trial] if m.label == label)
+            found.add((place.trial, lineages[place.trial].member(label, place.round).agent))
         return found
 
 
@@ -89,6 +93,22 @@ def amended(
     taken = {name + use.suffix for name, uses in before.items() for use in uses}
     cells = with_suffixes(cells, after, kept, taken)
     return Amended(of_cells(cells, _not_covered(earlier, cells)), list(changes))
+
+
+def differences(one: Study, other: Study) -> list[str]:
+    """How two studies differ in their plans, or in anything that shapes a trial."""
+    plans = dict(_plan(one)), dict(_plan(other))
+    found = [(key, *plans) for key in _differing(*plans) if key[0] not in _NOT_OF_THE_RESULTS]
+    theirs = needed(cells_of(other), other.channels)
+    for name, uses in needed(cells_of(one), one.channels).items():
+        for use, twin in product(uses, theirs.get(name, ())):
+            keys = _differing(use.shape, twin.shape) if use.cell.levels == twin.cell.levels else ()
+            found += ((k, use.shape, twin.shape) for k in keys if not _is_free(k, use, twin, None))
+    return [f"{'.'.join(k)}: {_text(a.get(k))} and {_text(b.get(k))}" for k, a, b in found] + [
+        f"{name}: not the same"
+        for name in ("withdrawn", "defaults")
+        if getattr(one, name) != getattr(other, name)
+    ]
 
 
 def _carried_on(
@@ -193,7 +213,7 @@ def _changes_of_plan(old: Study, new: Study) -> Iterator[str]:
             continue
         shown = _as_written(key, old, new)
         change = f"{_text(before.get(key))} to {_text(after.get(key))}"
-        if key[0] not in ("limits", "people") and (old.shadow or old.rejudging):
+        if key[0] not in _NOT_OF_THE_RESULTS and (old.shadow or old.rejudging):
             what = "a shadow test" if old.shadow else "a second judging"
             raise BadInput(f"changed from {change}, which {what} cannot take. {_REMEDY}", *shown)
         yield f"{'.'.join(shown)}: {change}"
@@ -204,21 +224,22 @@ def _plan(study: Study) -> Iterator[tuple[Key, Any]]:
         yield (name,), sorted(getattr(study, name))
     yield ("agents",), sorted(agents_of(study))
     yield ("repeats",), study.repeats
-    yield from ((("options", arena, "rounds"), study.rounds_of(arena)) for arena in study.arenas)
+    for arena, name in product(study.arenas, OF_LENGTH):
+        yield ("options", arena, name), study.options[arena].get(name)
     yield from ((("factors", name), sorted(levels)) for name, levels in factors_of(study).items())
     yield from flattened({("limits",): study.limits, ("people",): study.people})
 
 
 def _not_covered(earlier: Sequence[Cell], cells: Sequence[Cell]) -> list[Cell]:
     """The earlier cells that have a trial or a round which no later one has."""
-    rounds = {trial.id: trial.rounds for cell in cells for trial in trials_of(cell.study)}
-    found: list[Cell] = []
-    for cell in earlier:
-        if more := {
-            t.id: t.rounds for t in trials_of(cell.study) if t.rounds > rounds.get(t.id, -1)
-        }:
-            rounds |= more
+    planned, found = set[tuple[str, int, bool]](), list[Cell]()
+    for number, cell in enumerate((*cells, *earlier)):
+        trials = trials_of(cell.study)
+        ends = {(trial.id, trial.rounds, False) for trial in trials}
+        ends |= {(trial.id, n, True) for trial in trials for n in trial.held_out}
+        if number >= len(cells) and not ends <= planned:
             found.append(cell)
+        planned |= ends | {(t.id, n, False) for t in trials for n in range(t.rounds)}
     return found
 
 
