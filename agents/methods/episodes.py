@@ -64,6 +64,8 @@ class Episode:
     def ranking(self) -> str:
         """Who won, in a game of several seats."""
         seats = self._played.end.seats
+        if len(seats) == 1 or "rank" not in seats[0].outcome.details:
+            return ""
         labels = [s.label + " (you)" * (n == self._played.seat) for n, s in enumerate(seats)]
         return ranking(labels, [seat.outcome for seat in seats])
 

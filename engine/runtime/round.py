@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from copy import deepcopy
 from functools import cached_property, partial
 from typing import Any
 
@@ -176,4 +177,4 @@ class RoundPlayer(RoundPreparer):
     def _facts(self, member: Member) -> list[Mapping[str, Any]]:
         rounds = (self._past.played_by(member.label, n) for n in range(1, self._number))
         facts = (own.end.seats[0].outcome.facts for played in rounds for own in played)
-        return list(filter(None, facts))
+        return [deepcopy(one) for one in facts if one]  # The arena may change its own.

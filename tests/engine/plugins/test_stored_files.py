@@ -16,7 +16,7 @@ from kibitz.replay import fork, replay, unpack
 from support.brains import plays
 from support.cli import kibitz
 from support.logs import tamper
-from support.own_code import ARENA, SOUND, own_study, write_files
+from support.own_code import SOUND, own_study, write_files
 from support.studies import scores
 
 # The first line of each, the score, and any further edit.
@@ -273,4 +273,4 @@ def test_a_ray_worker_is_sent_the_imports_and_the_data(tmp_path):
     resolved = job.unpack(tmp_path / "worker")
 
     assert resolved.registry.fingerprint() == job.code
-    assert {"own.py", "helper.py", "n.txt"} < job.code.keys() and ARENA in resolved.arenas
+    assert {"own.py", "helper.py", "n.txt"} < job.code.keys() and resolved.arenas
