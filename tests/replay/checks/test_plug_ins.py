@@ -49,7 +49,7 @@ def test_init_writes_nothing_if_either_file_exists(existing):
             "method",
             BRIEF,
             f"SEEN.setdefault({IN_PLAY}, memory) if now.tools and memory else []",
-            "between",
+            "in a module or class",
         ),
         ("method", "else memory", "else 1 / 0", "ZeroDivisionError"),
         ("script", "self.random.choice", "random.Random().choice", "does not replay"),
