@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from ..errors import BadInput
-from ..history.lineage import Lineage
-from ..log.events import Failed, Moved, Replied, Started, decode
+from ..log.events import Failed, Moved, Replaced, Replied, Started, decode
 from ..log.reader import Store
 from .factors import OF_LENGTH, Key, agents_of, cells_of, described, factors_of, of_cells
 from .identity import Needed, Shape, flattened, needed, with_suffixes
@@ -52,12 +51,14 @@ class Record:
         seats = {(place, move.seat) for place, move in self._store.every(Moved)}
         study = self._store.opened().study
         trials = *trials_of(study), *hidden_trials(study)
-        lineages = {trial.id: Lineage(trial, self._store) for trial in trials}
+        agents = {(trial.id, m.label): m.agent for trial in trials for m in trial.members}
+        for place, turnover in self._store.every(Replaced):
+            agents |= {(place.trial, new.label): new.agent for new in turnover.newcomers}
         found: set[tuple[str, str]] = set()
         for place, seat in seats:
             start = decode(self._store.rows(place)[0].body)
             label = start.labels[seat] if isinstance(start, Started) else place.stream.split("/")[1]
-            found.add((place.trial, lineages[place.trial].member(label, place.round).agent))
+            found.add((place.trial, agents[place.trial, label]))
         return found
 
 
