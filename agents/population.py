@@ -36,6 +36,7 @@ from .playing.probe import probe
 
 if TYPE_CHECKING:
     from .external.harness import Harnesses
+    from .external.own import OwnAgents
 
 
 class Population:
@@ -48,6 +49,9 @@ class Population:
         self._watch: ActionWatch | None = None
         self._guests: Mapping[str, Guest] = {}
         for label, agent in study.agents.items():
+            if not agent.agent and (agent.agent_options or not agent.model):
+                missing = "agent" if agent.agent_options else "model"
+                raise BadInput(f"the key {missing!r} is missing. Add it.", "agents", label)
             for model in models_of(study, label):
                 key = ("agents", label, "model") if model == agent.model else ()
                 self._add_player(replace(agent, model=model), arenas, *key)
@@ -61,6 +65,11 @@ class Population:
             self._add_judge(model, is_called=True)
         for name in study.models:
             Route(study.models[name], "models", name)
+        self._own: OwnAgents | None = None
+        if any(agent.agent for agent in study.agents.values()):
+            from .external import own
+
+            self._own = own.OwnAgents(study, self.models.routes, registry)
         self._harnesses: Harnesses | None = None
         if any(agent.harness for agent in study.agents.values()):
             from .external import harness  # Its web server is slow to import.
@@ -95,8 +104,8 @@ class Population:
         }
 
     def check_ready(self) -> None:
-        if self._harnesses:
-            self._harnesses.check_ready()
+        for players in filter(None, (self._harnesses, self._own)):
+            players.check_ready()
 
     async def probe(self, stream: Stream, model: str, prompts: Prompts, plays: bool) -> str | None:
         return await probe(self.models.caller(model, stream, prompts), plays)
@@ -128,6 +137,8 @@ class Population:
                 cell._guests, cell._watch = guests, watch
             if harnesses := [cell._harnesses for cell in cells if cell._harnesses]:
                 await stack.enter_async_context(harnesses[0].connected(traffic, run, harnesses[1:]))
+            if own := [cell._own for cell in cells if cell._own]:
+                await stack.enter_async_context(own[0].connected(traffic, own[1:]))
             yield
 
     def call_through(
@@ -137,13 +148,17 @@ class Population:
         self.models.call_through(ask, traffic.budget.cap_usd is not None)
 
     def learns(self, name: str) -> bool:
-        return self._methods.learns(name)
+        return self._methods.learns(name) or self._study.agents[name].learns_by_itself
 
     def method_size(self, name: str, volume: Volume) -> MethodSize:
+        if self._own and self._study.agents[name].learns_by_itself:
+            return self._own.learning_size(name, volume)
         return self._methods.size(name, volume)
 
     async def learn(self, assignment: Assignment) -> Learnt:
         caller = self._caller(assignment) if is_paid(assignment.agent.model) else None
+        if self._own and assignment.agent.learns_by_itself:
+            return await self._own.learn(assignment, caller)
         return await self._methods.learn(assignment, caller)
 
     async def advise(
@@ -153,7 +168,7 @@ class Population:
             script = self._script(assignment.arena, assignment.agent)
             return ask(script, "advise", returns.text, tuple(traces), notes, author)
         request = advising.request(assignment, author, traces, notes)
-        if is_paid(assignment.agent.model):
+        if is_paid(assignment.agent.model) and not assignment.agent.agent:
             return await advising.of_model(self._caller(assignment), assignment, request)
         return await advising.of_guest(self._dialogues(assignment), assignment, request)
 
@@ -179,15 +194,18 @@ class Population:
         advice = self._methods.method_prompts(assignment)
         carried = reading.carried(assignment, notes, self._study.history)
         # Whoever plays from outside gives one action at a time.
-        is_model = is_paid(assignment.agent.model) and not assignment.agent.harness
+        agent = assignment.agent
+        is_model = is_paid(agent.model) and not (agent.harness or agent.agent)
         limit = (assignment.arena.options.actions_per_reply or 1) if is_model else 1
         dialogues = self._dialogues(assignment, limit)
         return DialoguePlayer(dialogues, assignment, advice, carried, seen, limit)
 
     def _dialogues(self, assignment: Assignment, actions_per_reply: int = 1) -> OpenDialogue:
-        if not is_paid(assignment.agent.model):
+        caller = self._caller(assignment) if is_paid(assignment.agent.model) else None
+        if self._own and assignment.agent.is_own:
+            return self._own.dialogues(assignment, caller)
+        if caller is None:
             return partial(GuestDialogue, self._guests.get(assignment.name), assignment)
-        caller = self._caller(assignment)
         if self._harnesses and assignment.agent.harness:
             return self._harnesses.dialogues(assignment, caller)
         watch = None if assignment.agent.score_no_action else self._watch

@@ -38,13 +38,16 @@ class GuestDialogue:
     def _prompt(self) -> Prompt:
         return Prompt(self._assignment, self._system, self.tools, tuple(self._earlier), self._text)
 
+    async def _ask(self) -> Action | None:
+        assert self._guest
+        return await self._guest.ask(self._prompt())
+
     async def actions(self) -> Sequence[Action | Miss]:
         stream, seat = self._assignment.stream, self._assignment.seat
 
         async def perform(request: Request) -> Moved:
-            assert self._guest
             await stream.committed()
-            action = await self._guest.ask(self._prompt())
+            action = await self._ask()
             return request.answered(Moved, action=action, costs=self._costs())
 
         action = (await stream.effect(seat, self._parts, b"", perform)).action

@@ -62,6 +62,6 @@ def joined(study: Study, address: str) -> Generator[None]:
 def _refuse_what_is_local(study: Study) -> None:
     agents = ((c.study, *agent) for c in cells_of(study) for agent in c.study.agents.items())
     for own, label, agent in agents:
-        if agent.harness or has_person(own, label):
-            who = "a harness" if agent.harness else "a person"
+        if agent.harness or agent.agent or has_person(own, label):
+            who = "a harness" if agent.harness else "your own agent" if agent.agent else "a person"
             raise BadInput(f"{who} cannot play on a Ray worker. Leave out --ray.", "agents", label)

@@ -158,6 +158,8 @@ class Replied(Effect, frozen=True, kw_only=True, tag="replied"):
     status: int = 200
     seconds: float = 0
     """How long it took, stored only where a game clock makes that a result."""
+    events: str = ""
+    """The part that holds a stream as a user's agent got it, compressed with zlib."""
     body: Raw
 
     @property
@@ -182,7 +184,7 @@ class Saved(Effect, frozen=True, kw_only=True, tag="saved"):
 
 
 class Computed(Effect, frozen=True, kw_only=True, tag="computed"):
-    """The answer to an arena's need."""
+    """The answer to an arena's need, or the memory that a user's agent gave."""
 
     value: Raw
 

@@ -11,10 +11,12 @@ from ..channel import Channel
 from ..errors import BadInput, PluginError, unknown
 from ..source_folders import LAYERS
 from .blame import blaming, count_as_plugin, is_own
+from .chance import guarded_random, separate_random
+from .connections import watch_connections
 from .files import Files, digest_of_code
 from .importer import Importer
 
-Kind = Literal["arena", "channel", "method", "script", "service"]
+Kind = Literal["arena", "channel", "method", "script", "agent", "service"]
 
 
 @cache
@@ -44,7 +46,7 @@ class Registry:
         self.files = Files(folder)
         self.plugins: set[tuple[Kind, str]] = set()
         """What was loaded that is not kibitz's own."""
-        self._importers: dict[Path, Importer] = {}
+        self._importers: dict[tuple[Path, bool], Importer] = {}
 
     def load(self, kind: Kind, name: str, *key: str) -> Any:
         if not is_file(name) and name not in installed(kind):
@@ -52,9 +54,14 @@ class Registry:
             raise BadInput(f"{error} Your own is named as file.py:name.", *key)
         if not is_file(name) and is_own(installed(kind)[name].module):
             return installed(kind)[name].load()
+        watch_connections()
         try:
             with self.files.in_use(), blaming():
-                found = self._from_file(name, key) if is_file(name) else self._installed(kind, name)
+                found = (
+                    self._from_file(kind, name, key)
+                    if is_file(name)
+                    else self._installed(kind, name)
+                )
         except (PluginError, SyntaxError, ImportError, AttributeError, OSError) as error:
             raise PluginError(f"{name} does not load. Correct it: {error}", *key) from error
         self.plugins.add((kind, name))
@@ -90,7 +97,7 @@ class Registry:
             self.files.add_package(point.module)
         return found
 
-    def _from_file(self, name: str, key: tuple[str, ...]) -> Any:
+    def _from_file(self, kind: Kind, name: str, key: tuple[str, ...]) -> Any:
         file, _, attribute = name.rpartition(":")
         if not (path := self.files.path_of(file)).is_file():
             raise BadInput(
@@ -99,10 +106,12 @@ class Registry:
                 *key,
             )
         self.files.add_plugin(file)
-        if path.parent not in self._importers:
-            importer = self._importers[path.parent] = Importer(path.parent, self.files)
+        # An agent's moves are logged, so its modules may use chance, and are kept from the others.
+        if (which := (path.parent, kind == "agent")) not in self._importers:
+            chance = separate_random() if kind == "agent" else guarded_random()
+            importer = self._importers[which] = Importer(path.parent, self.files, chance)
             weakref.finalize(self, importer.retire)
-        module = self._importers[path.parent].load(path)
+        module = self._importers[which].load(path)
         names = vars(module)
         alike = [found for found in names if found.lower() == attribute.lower()]
         if len(alike) != 1 and attribute not in names:

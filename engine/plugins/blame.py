@@ -23,6 +23,7 @@ PREFIX = "kibitz_plugin_"
 _SHOWN_CHARS = 500
 _NOT_FAULTS = (BadInput, Suspension, Divergence, KeyboardInterrupt, CancelledError, GeneratorExit)
 _INTERFACES = ("kibitz.engine.arena", "kibitz.agents.methods.base")
+_CALLED_BY_PLUGINS = ("kibitz.agents.methods.", "kibitz.agents.external.own.turn")
 _CALLED_WITH_CHECKED_INPUT = ("kibitz.engine.log.", "kibitz.channels.tools")
 
 _packages: set[str] = set()
@@ -55,7 +56,7 @@ def is_plugin(frame: FrameType) -> bool:
 def is_engine(frame: FrameType) -> bool:
     """Whether kibitz is at its own work here, whoever called it, as in a method's model call."""
     name, is_coroutine = module_of(frame), frame.f_code.co_flags & inspect.CO_COROUTINE
-    return bool(is_coroutine) and is_own(name) and not name.startswith("kibitz.agents.methods.")
+    return bool(is_coroutine) and is_own(name) and not name.startswith(_CALLED_BY_PLUGINS)
 
 
 def location(file: str, line: int) -> str:

@@ -41,8 +41,18 @@ def guarded_random() -> ModuleType:
 
         return {"seed": seed, "setstate": seed, "getstate": function}.get(name, draw)
 
+    return _random_with(guarded)
+
+
+def separate_random() -> ModuleType:
+    """For code that may draw freely, and must not disturb a generator that a script has seeded."""
+    own = random.Random()
+    return _random_with(lambda name, _: getattr(own, name))
+
+
+def _random_with(instead: Callable[[str, Callable[..., Any]], Any]) -> ModuleType:
     module = ModuleType("random")
     for name, value in vars(random).items():
         is_shared = isinstance(getattr(value, "__self__", None), random.Random)
-        setattr(module, name, guarded(name, value) if is_shared else value)
+        setattr(module, name, instead(name, value) if is_shared else value)
     return module

@@ -16,7 +16,6 @@ from types import ModuleType
 from typing import Any
 
 from .blame import PREFIX
-from .chance import guarded_random
 from .files import Files, is_installed, locations
 
 _numbers = count(1)
@@ -26,14 +25,15 @@ _put_on_path = defaultdict[Path, list[str]](list)
 
 
 class Importer:
-    def __init__(self, folder: Path, files: Files) -> None:
+    def __init__(self, folder: Path, files: Files, random: ModuleType) -> None:
+        """`random` is what its files get for that module."""
         for other in [other for other in _importers.values() if other._is_retired]:
             other._withdraw()
         PathFinder.invalidate_caches()
         self.files = files
         self.builtins = vars(builtins) | {"__import__": self._import}
         self._folder = folder
-        self._random = guarded_random()
+        self._random = random
         self._name = f"{PREFIX}{next(_numbers)}"
         self._package = module_from_spec(ModuleSpec(self._name, None, is_package=True))
         self._withdrawn = {self._name: self._package}

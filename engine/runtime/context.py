@@ -45,7 +45,7 @@ class RunContext:
         self, trial: Trial, number: int, agents: Iterable[Agent]
     ) -> AbstractAsyncContextManager[None]:
         """By round and then repeat, so that a run that stops early has pairs to compare."""
-        players = frozenset((agent.model, agent.harness) for agent in agents)
+        players = frozenset((agent.model, agent.harness or agent.agent) for agent in agents)
         if any(is_person(model) for model, _ in players):
             return nullcontext()  # A person is offered all their games at once.
         if players and all(is_script(model) for model, _ in players):

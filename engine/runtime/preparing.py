@@ -114,8 +114,9 @@ class RoundPreparer(RoundStreams):
             if source and source.learner in learnt and self._method(source) == self._method(member)
         }
 
-    def _method(self, member: Member) -> str:
-        return self._study.agents[member.agent].method
+    def _method(self, member: Member) -> str | None:
+        agent = self._study.agents[member.agent]
+        return agent.agent if agent.learns_by_itself else agent.method
 
     async def _advise(self, name: str, author: Member, stream: Stream) -> Shared:
         last, archive = self._number - 1, self._context.archive

@@ -186,6 +186,8 @@ def _is_free(key: Key, before: Needed, after: Needed, record: Record | None) -> 
     match key:
         case ("agents", _, "score_no_action"):
             return True
+        case ("agents", _, "agent_options", "deadline_s" | "calls_per_move"):
+            return True
         case ("models", name, setting):
             return setting in _FREE_MODEL_KEYS or is_untried(old.model(name).id)
         case ("options", arena, "workspace", "commands_at_once" | "cpus" | "gpus"):

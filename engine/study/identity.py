@@ -17,6 +17,7 @@ from .trials import Group, everyone_in, groups_of
 Shape = dict[Key, Any]
 
 _LEVEL_CHARS = 24
+_BY_KEY = ("harness_options", "agent_options", "workspace", "prompts")
 _BY_USE = ("agents", "models", "summary", "history", "options", "channel_options", "prompts")
 _SHAPE_ALL = ("seed", *sorted({*Study.__struct_fields__} - {*SHARED, *DERIVED_KEYS, *_BY_USE}))
 
@@ -80,7 +81,7 @@ def _shape(cell: Cell, group: Group, summarised: Collection[str]) -> Iterator[tu
 def flattened(tables: Mapping[Key, Any]) -> Iterator[tuple[Key, Any]]:
     for key, table in tables.items():
         for name, value in msgspec.json.decode(msgspec.json.encode(table)).items():
-            if name in ("harness_options", "workspace", "prompts") and isinstance(value, dict):
+            if name in _BY_KEY and isinstance(value, dict):
                 inner = cast(dict[str, Any], value)
                 yield from (((*key, name, setting), inner[setting]) for setting in inner)
             else:

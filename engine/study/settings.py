@@ -40,7 +40,7 @@ def is_person(model: str) -> bool:
 
 
 def is_paid(model: str) -> bool:
-    return not is_script(model) and not is_person(model)
+    return bool(model) and not is_script(model) and not is_person(model)
 
 
 class Price(Struct, frozen=True):
@@ -80,7 +80,8 @@ class Model(Struct, frozen=True):
 
 
 class Agent(Struct, frozen=True):
-    model: str
+    model: str = ""
+    """Only a user's own agent may have none."""
     count: Annotated[int, Meta(ge=0, le=100_000)] | None = None
     """How many play, as LABEL-1 and so on. They are reported as one group."""
     method: str = "naive"
@@ -94,6 +95,18 @@ class Agent(Struct, frozen=True):
     confederate: bool = False
     """Whether it is there only to be seen. It has no control, and is left out of results."""
     prompts: dict[str, str] = {}
+    agent: str | None = None
+    """A user's own function or class, as `file.py:Name`."""
+    agent_options: dict[str, Any] = {}
+
+    @property
+    def is_own(self) -> bool:
+        """Whether that plays. A fork may put a script or a person in its place."""
+        return bool(self.agent) and not is_script(self.model) and not is_person(self.model)
+
+    @property
+    def learns_by_itself(self) -> bool:
+        return bool(self.agent) and self.method == "naive"
 
 
 class People(Struct, frozen=True):

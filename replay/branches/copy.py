@@ -48,6 +48,7 @@ class _Models(Struct):
 class _Uses(Struct):
     parts: list[Piece] = []
     files: str = ""
+    events: str = ""
 
 
 def identity(store: Store) -> str:
@@ -184,6 +185,7 @@ def _copy(parent: Store, kept: Kept, db: sqlite3.Connection) -> None:
 
 def _gather(uses: _Uses, parent: Store, names: set[str]) -> None:
     gather_folder(uses.files, parent.part, names)
+    names.update(filter(None, [uses.events]))
     for piece in uses.parts:
         if isinstance(piece, Stored):
             if piece.chain:

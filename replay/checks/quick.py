@@ -31,6 +31,7 @@ from ...engine.log.events import Acted, Event, Observed
 from ...engine.plugins import returns
 from ...engine.plugins.blame import ask, blaming, is_own, is_plugin, read
 from ...engine.plugins.chance import UNSEEDED
+from ...engine.plugins.connections import Connects
 from ...engine.plugins.watchdog import watched
 from ...engine.services.workers import in_a_worker
 from ...engine.study.forks import models_of
@@ -48,7 +49,7 @@ _READERS = 3
 _MOST_MOVES = 300
 _PLAYING_S = 1.0
 """For all the games of one try, so that a slow arena delays no run."""
-_WHATEVER_THE_INPUT = (Unusable, NameError, ImportError, SystemExit)
+_WHATEVER_THE_INPUT = (Unusable, NameError, ImportError, SystemExit, Connects)
 _HASHED = {"set", "frozenset", "hash", "keys"}
 
 _DIFFERS = (

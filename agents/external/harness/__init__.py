@@ -17,6 +17,7 @@ from ....engine.tasks import task_group
 from ...models.config.routes import Route
 from ...models.conversation import Caller
 from ...playing.dialogue import OpenDialogue
+from ..slots import Slots
 from .claude import ClaudeCode
 from .codex import Codex
 from .command import Command
@@ -25,7 +26,6 @@ from .launch import readable
 from .opencode import OpenCode
 from .player import Player
 from .program import BRIDGE, Program
-from .slots import Slots
 
 PROGRAMS: dict[str, type[Program]] = {
     "claude-code": ClaudeCode,

@@ -10,6 +10,7 @@ from ....engine.errors import BadInput, unknown
 from ...models.config.routes import WIRES, Route
 from .options import CommandOptions
 from .program import ADDRESS, BRIDGE, Program, Start
+from .python_environment import environment_of, paths_of
 
 _PLACEHOLDER = re.compile(r"(?<!\$)\{(\w+)\}")
 _NAMES: Sequence[str] = ("base_url", "token", "model", "protocol", "mcp", "continue", "folder")
@@ -20,6 +21,7 @@ class Command(Program):
     memory_files = ("memory/*",)
     options_type = CommandOptions
     continues = False
+    uses_environments = True
 
     def __init__(self, label: str, options: object, folder: Path) -> None:
         super().__init__(label, options, folder)
@@ -35,18 +37,26 @@ class Command(Program):
 
     @cached_property
     def path(self) -> Path:
-        return self.find(self._own.command[0], "Install it, or give its path.", "command")
+        name = self._in_folder(self._own.command[0])
+        return self.find(name, "Install it, or give its path.", "command")
+
+    def _in_folder(self, path: str) -> str:
+        return path.replace("{folder}", str(self.outside(".")))
 
     def needs(self) -> Sequence[Path]:
-        paths = [self.outside(path) for path in self._own.reads]
+        paths = [self.outside(self._in_folder(path)) for path in self._own.reads]
         for path in paths:
             if not path.exists():
                 raise BadInput(
                     f"there is nothing at {path}. Correct the path.", *self.where, "reads"
                 )
+        if root := environment_of(self.path):
+            return [*paths_of(root, paths, *self.where, "command"), *paths]
         return [self.path, *paths]
 
     def trial(self) -> Sequence[str]:
+        if (root := environment_of(self.path)) and (python := root / "bin" / "python").exists():
+            return [str(python), "-c", ""]
         return ["test", "-x", str(self.path)]
 
     def start(self, route: Route, token: str, goes_on: bool) -> Start:

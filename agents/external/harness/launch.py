@@ -15,12 +15,16 @@ from ....engine.arena import Tool
 from ....engine.services.sandbox.bubblewrap import Box, Sandbox
 from ....engine.tasks import background, first_of
 from ...mcp.guest import McpGuest
+from ..gateway import Gateway
 from . import bridge
-from .gateway import Gateway
 from .program import BRIDGE, HOME, WORK, Program
 
 _MAX_MESSAGE_BYTES = 2**24
 _KEPT_OUTPUT_BYTES = 400
+_NO_PACKAGE = (
+    " (the sandbox shows only the files in `reads`, and the packages of a virtual environment "
+    "whose program is the first word of `command`)"
+)
 
 
 class Ending(NamedTuple):
@@ -96,6 +100,7 @@ class Launch:
             return await self._refused()
         words = " ".join(self._process.output.decode(errors="replace").split())
         said = f" (its last output: {words!r})" if words else ""
+        said += _NO_PACKAGE * ("ModuleNotFoundError" in words)
         return Ending(f"exited with status {status}{said}", status)
 
     async def _idle(self) -> Ending:

@@ -12,11 +12,11 @@ from ....engine.log.events import Launched
 from ....engine.tasks import first_of
 from ...mcp.guest import situation_of
 from ...models.conversation import Caller
-from .gateway import Gateway, RelayedCalls
+from ..gateway import Gateway, RelayedCalls
+from ..slots import Slots
 from .home import Home
 from .launch import Ending, Launch
 from .program import Program
-from .slots import Slots
 
 
 class Player:

@@ -13,6 +13,7 @@ from ....engine.study.convert import convert
 from ...models.config.routes import Route
 from . import bridge
 from .options import Options
+from .python_environment import environment_of
 
 HOME = "/home/player"
 WORK = f"{HOME}/work"
@@ -41,6 +42,7 @@ class Program:
     options_type: ClassVar[type[Options]] = Options
     continues: ClassVar[bool] = True
     """Whether it can be relied on to take up the conversation that it has just left."""
+    uses_environments: ClassVar[bool] = False
 
     def __init__(self, label: str, options: object, folder: Path) -> None:
         self.where = ("agents", label, "harness_options")
@@ -65,10 +67,12 @@ class Program:
         return self.find(name, fix, "program")
 
     def find(self, name: str, fix: str, key: str) -> Path:
-        found = shutil.which(self.outside(name) if os.sep in name else name)
+        found = shutil.which(self.folder / Path(name).expanduser() if os.sep in name else name)
         if found is None:
             raise BadInput(f"cannot find the program {name!r}. {fix}", *self.where, key)
-        return Path(found).resolve()
+        # Python finds its environment by the path that it is started with, which is a link.
+        path = Path(found).parent.resolve() / Path(found).name
+        return path if environment_of(path) and self.uses_environments else path.resolve()
 
     def outside(self, path: str) -> Path:
         return (self.folder / Path(path).expanduser()).resolve()

@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 from msgspec import Raw, Struct
 
+from ....engine.arena import Tool
 from ....engine.log.events import Usage, encode
 from .base import (
     NO_REPLY,
@@ -54,6 +55,11 @@ _UPSTREAM_FAULT = re.compile("abort|error|malformed|unexpected|interrupt", re.IG
 _PLAIN = {"role", "content", "tool_calls"}
 
 
+def function_of(tool: Tool) -> dict[str, Any]:
+    function = {"name": tool.name, "description": tool.description, "parameters": tool.schema()}
+    return {"type": "function", "function": function}
+
+
 class Chat(Wire):
     name = "chat"
     path = "/chat/completions"
@@ -68,17 +74,7 @@ class Chat(Wire):
     def opening(self, setup: Setup, first: Text) -> list[bytes]:
         body: dict[str, Any] = {}
         if setup.tools:
-            body["tools"] = [
-                {
-                    "type": "function",
-                    "function": {
-                        "name": tool.name,
-                        "description": tool.description,
-                        "parameters": tool.schema(),
-                    },
-                }
-                for tool in setup.tools
-            ]
+            body["tools"] = [function_of(tool) for tool in setup.tools]
         if setup.schema:
             schema = {"name": "action", "schema": setup.schema, "strict": True}
             body["response_format"] = {"type": "json_schema", "json_schema": schema}

@@ -46,6 +46,7 @@ REFUSED = {
     "prompts.play_notes": "Notes: {notes}",
     "agents.ada.method_options": {"budget_chars": 1000},
     "agents.ada.harness": "opencode",
+    "agents.ada.agent": "agent.py:Agent",
     "agents.ada.harness_options.conversation": "fresh",
     "models.ada.id": "openai-compatible/other",
     "models.ada.actions": "json",
@@ -165,7 +166,13 @@ def test_pitfall_19_every_field_of_a_study_is_edited_below():
     untested = keys - {*REFUSED, *TAKEN, *DERIVED_KEYS, *OF_THE_PLAN, "channel_options"}
     untested -= {f"options.drugwars.{name}" for name in OF_LENGTH}
     whole = {"models", "summary", "history", "limits", "people", "options"}
-    assert untested == {*whole, "prompts", "agents.ada.prompts", "agents.ada.harness_options"}
+    assert untested == {
+        *whole,
+        "prompts",
+        "agents.ada.prompts",
+        "agents.ada.harness_options",
+        "agents.ada.agent_options",
+    }
 
 
 @pytest.mark.parametrize("key", ["forks", "shadow"])

@@ -4,7 +4,7 @@ from random import Random
 
 import pytest
 
-from kibitz.agents.external.harness.requests import allowed
+from kibitz.agents.external.requests import allowed
 from kibitz.agents.models.config.routes import Route
 from kibitz.engine import BadInput
 from kibitz.engine.log import folders as files

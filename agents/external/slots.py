@@ -1,4 +1,4 @@
-"""Bounds how many streams run harnesses at once, since each is a large process."""
+"""Bounds how many streams run harnesses or users' agents at once: each is a process or thread."""
 
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
@@ -6,9 +6,9 @@ from contextlib import AsyncExitStack
 import anyio
 from anyio.abc import TaskGroup
 
-from ....engine.log.events import Place
-from ....engine.log.journal import Stream
-from ....engine.spending.cap import Traffic
+from ...engine.log.events import Place
+from ...engine.log.journal import Stream
+from ...engine.spending.cap import Traffic
 
 Close = Callable[[], Awaitable[None]]
 
@@ -20,7 +20,7 @@ class Slots:
         self._seated: dict[Place, dict[int, Close]] = {}
 
     async def take(self, stream: Stream, seat: int, close: Close) -> None:
-        """Seat a harness until its stream ends or another takes its place, and then close it.
+        """Seat a player until its stream ends or another takes its place, and then close it.
 
         One slot serves a whole stream, or half-seated tables could block each other.
         """

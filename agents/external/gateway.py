@@ -1,4 +1,4 @@
-"""The model as a harness sees it. Each call goes through the study's client, and into the log."""
+"""The model as a harness or a user's agent sees it. Each call is made and logged by kibitz."""
 
 import asyncio
 from collections.abc import AsyncGenerator
@@ -7,47 +7,59 @@ from functools import cached_property
 from pathlib import Path
 from secrets import token_hex
 from time import monotonic
+from typing import Any
 
 import anyio
 from aiohttp import web
 
-from ....engine.log.events import CallCost, Replied
-from ....engine.log.journal import Stream
-from ....engine.seeds import derive
-from ....engine.spending.cap import Traffic
-from ....engine.tasks import shielded, task_group
-from ...models.client import Call, CallFailed
-from ...models.conversation import Caller
-from ...models.reply_checks import Expected
-from ...models.transcript import least_tokens
+from ...engine.log.events import CallCost, Replied, encode
+from ...engine.log.journal import Stream
+from ...engine.seeds import derive
+from ...engine.spending.cap import Traffic
+from ...engine.tasks import shielded, task_group
+from ..models.client import Call, CallFailed
+from ..models.conversation import Caller
+from ..models.reply_checks import Expected
+from ..models.transcript import least_tokens
 from .requests import Refused, allowed
 
 _MAX_REQUEST_BYTES = 64 * 2**20
 _SUSPENDED = "the run is suspended"
 _PASSED_HEADERS = ("anthropic-beta", "x-openai-internal-codex-responses-lite")
 
+Response = tuple[int, bytes]
+Headers = tuple[tuple[str, str], ...]
+
 
 class RelayedCalls:
     """What a seat's calls have cost. No replay makes them, so its next result holds that."""
 
     def __init__(self, stream: Stream, seat: int) -> None:
-        self._stream, self._seat = stream, seat
+        self.stream, self._seat = stream, seat
 
     @cached_property
-    def _costs(self) -> list[CallCost]:
-        replies = self._stream.store.relayed(self._stream.place)
-        return [CallCost(r.usage, r.usd, r.seconds) for r in replies if r.seat == self._seat]
+    def replies(self) -> list[Replied]:
+        return [r for r in self.stream.store.relayed(self.stream.place) if r.seat == self._seat]
 
-    def add(self, reply: Replied) -> None:
-        self._costs.append(CallCost(reply.usage, reply.usd, reply.seconds))
-        self._stream.note(reply)
+    @property
+    def counted(self) -> int:
+        return self.stream.tallies[self._seat].calls
+
+    def add(self, reply: Replied, body: bytes) -> None:
+        """`body` is the reply as the caller gets it."""
+        self.replies.append(reply)
+        self.stream.note(reply)
+
+    def held(self, digest: str) -> bytes | None:
+        """A logged reply that answers this request, in place of a call."""
+        return None
 
     def uncounted(self) -> list[CallCost]:
-        return self._costs[self._stream.tallies[self._seat].calls :]
+        return [CallCost(r.usage, r.usd, r.seconds) for r in self.replies[self.counted :]]
 
 
 class Gateway:
-    """Serves one launch."""
+    """Serves one launch of a harness, or one seat of a user's agent."""
 
     def __init__(
         self, caller: Caller, relayed: RelayedCalls, calls_per_move: int, traffic: Traffic
@@ -59,6 +71,7 @@ class Gateway:
         self._caller, self._relayed, self._traffic = caller, relayed, traffic
         self._calls_per_move = calls_per_move
         self._in_flight = 0
+        self._pending: set[anyio.TaskHandle[Response]] = set()
         self._kept: set[str] = set()
         self.moved()
 
@@ -70,18 +83,33 @@ class Gateway:
         return 0.0 if self._in_flight else monotonic() - self._active_at
 
     @asynccontextmanager
-    async def listening(self, path: Path) -> AsyncGenerator[None]:
-        """Calls in flight are paid for, so they may finish unless the run is being cancelled."""
-        server = web.Server(self._handle, access_log=None)
+    async def listening(self, path: Path | None) -> AsyncGenerator[Any]:
+        """At a Unix socket, or with None at a free port on loopback. It gives the address.
+
+        Calls in flight are paid for, so they may finish unless the run is being cancelled.
+        """
+        server, loop = web.Server(self._handle, access_log=None), asyncio.get_running_loop()
         try:
             async with task_group() as self._calls:
-                with closing(await asyncio.get_running_loop().create_unix_server(server, path)):
+                opening = (
+                    loop.create_unix_server(server, path)
+                    if path
+                    else loop.create_server(server, "127.0.0.1", 0)
+                )
+                with closing(await opening) as listener:
                     try:
-                        yield
+                        yield listener.sockets[0].getsockname()
                     finally:
                         self._stop("the launch is over")
         finally:
             await shielded(server.shutdown(0.1))
+
+    async def settled(self) -> Exception | str | None:
+        """Wait for the calls in flight, and say what has stopped the gateway, if anything has."""
+        for call in [*self._pending]:
+            await call.wait()
+        is_open = self.stopped.status is anyio.Future.Status.PENDING
+        return None if is_open else self.stopped.return_value
 
     def _stop(self, why: Exception | str) -> None:
         with suppress(anyio.FutureAlreadyFinished):
@@ -93,27 +121,37 @@ class Gateway:
             self._caller.stream.keep(name, part)
 
     async def _handle(self, request: web.BaseRequest) -> web.Response:
+        status, body = await self._response_to(request)
+        kind = "application/json" if is_plain(body) else "text/event-stream"
+        return web.Response(status=status, body=body, content_type=kind)
+
+    async def _response_to(self, request: web.BaseRequest) -> Response:
         path, headers = f"/v1{self._caller.route.wire.path}", request.headers
         bearer = headers.get("authorization", "").removeprefix("Bearer ")
         if self.token not in (bearer, headers.get("x-api-key")):
             return _error(401, "this is not the launch's token")
         if (request.method, request.path) != ("POST", path):
-            return _error(404, f"only POST {path} is served")
+            return _error(404, f"only POST {path} is served, by the model's `protocol`")
         try:
             body = await request.clone(client_max_size=_MAX_REQUEST_BYTES).read()
         except ConnectionError:
             return _error(400, "the request broke off")
+        passed = tuple((name, headers[name]) for name in _PASSED_HEADERS if name in headers)
+        return await self.answer(body, passed)
+
+    async def answer(self, body: bytes, headers: Headers = ()) -> Response:
         self._calls_left -= 1
         if self._calls_left < 0:
             self._stop(f"made {self._calls_per_move} model calls without a move")
         if self.stopped.status is not anyio.Future.Status.PENDING:
             return _error(400, "no more calls are allowed")
-        passed = tuple((name, headers[name]) for name in _PASSED_HEADERS if name in headers)
-        # A task of its own, which a harness that dies cannot cancel.
-        await (call := self._calls.start_soon(self._answer, body, passed)).wait()
+        # A task of its own, which a caller that dies cannot cancel.
+        self._pending = {call for call in self._pending if call.status is call.Status.PENDING}
+        self._pending.add(call := self._calls.start_soon(self._answer, body, headers))
+        await call.wait()
         return call.return_value if call.status is call.Status.FINISHED else _error(400, _SUSPENDED)
 
-    async def _answer(self, body: bytes, headers: tuple[tuple[str, str], ...]) -> web.Response:
+    async def _answer(self, body: bytes, headers: Headers) -> Response:
         self._in_flight += 1
         try:
             with self._traffic.until_given_up():
@@ -128,28 +166,33 @@ class Gateway:
             self._in_flight -= 1
             self._active_at = monotonic()
 
-    async def _relay(self, body: bytes, headers: tuple[tuple[str, str], ...]) -> web.Response:
+    async def _relay(self, body: bytes, headers: Headers) -> Response:
         route, client, stream, _, agent, seat = self._caller
         assert client
         seed = route.settings.seed
         if seed is not None:
             seed = derive(seed, *stream.place, stream.seq, self._calls_left) % 2**31
         request, fields = allowed(body, route, client.capped, seed, self._keep)
+        if (held := self._relayed.held(request.digest)) is not None:
+            return 200, held
         expected = Expected(least_tokens([request.body.decode()]), new_bytes=len(request.body))
         call = Call(stream, agent, request._replace(seat=seat), fields, expected, headers=headers)
         try:
-            self._relayed.add((await client.call(call))[0])
+            event, _ = await client.call(call)
+            self._relayed.add(event, client.scrubber.body(call.response[1]))
         except CallFailed as failed:
-            # Shortening the conversation is the harness's job, so it gets the provider's own words.
+            # Shortening the conversation is the caller's job, so it gets the provider's own words.
             if failed.cause != "context_overflow" or call.response[0] == 200:
                 raise
         await stream.committed()
-        status, reply = call.response
-        plain = reply.lstrip().startswith((b"{", b"["))
-        kind = "application/json" if plain else "text/event-stream"
-        return web.Response(status=status, body=client.scrubber.body(reply), content_type=kind)
+        return call.response[0], client.scrubber.body(call.response[1])
 
 
-def _error(status: int, message: str) -> web.Response:
+def is_plain(body: bytes) -> bool:
+    """Whether it is JSON, and not a stream of events."""
+    return body.lstrip().startswith((b"{", b"["))
+
+
+def _error(status: int, message: str) -> Response:
     error = {"type": "invalid_request_error", "message": f"kibitz: {message}"}
-    return web.json_response({"type": "error", "error": error}, status=status)
+    return status, encode({"type": "error", "error": error})

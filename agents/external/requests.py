@@ -1,4 +1,4 @@
-"""Turns what a harness asks of a model into the request that the study allows."""
+"""Turns what a harness or a user's agent asks of a model into the request that is allowed."""
 
 import re
 from hashlib import sha256
@@ -7,11 +7,11 @@ from typing import Any
 import msgspec
 from msgspec import Raw
 
-from ....engine.log.events import Stored, encode
-from ....engine.log.journal import Request
-from ....engine.parts import Keep, keep_chain
-from ...models.config.routes import Route
-from ...models.wire.base import UNREADABLE, count, items, table, valid_json
+from ...engine.log.events import Stored, encode
+from ...engine.log.journal import Request
+from ...engine.parts import Keep, keep_chain
+from ..models.config.routes import Route
+from ..models.wire.base import UNREADABLE, count, items, table, valid_json
 
 # Any other field could pick a dearer tier, more replies, or state kept at the provider.
 _PASSED = {
