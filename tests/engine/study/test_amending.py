@@ -68,6 +68,7 @@ REFUSED = {
     "agents.ada.count": 2,
     "options.drugwars.clock_s": 100,
     "options.drugwars.move_clock_s": 100,
+    "options.drugwars.actions_per_reply": 5,
 }
 TAKEN = {
     "limits.usd": 500,
