@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 from ..agent import Miss, Player
-from ..arena import Action, Arena, Game, Need, Outcome, Step, World
+from ..arena import Action, Arena, Game, LeagueOptions, Need, Outcome, Step, World
 from ..history.traces import published, ranking, trace
 from ..log.events import Acted, Event, Finished, Missed, Observed, Seat, Started
 from ..log.journal import Stream
@@ -47,7 +47,7 @@ def started(arena: Arena[Any], world: World) -> Game | Need[Game]:
 def applied(game: Game, move: Move) -> Step | Need[Step]:
     if isinstance(move, Miss):
         return ask(game, "miss", returns.step_or_need)
-    return ask(game, "apply", returns.step_or_need, move)
+    return ask(game, "apply", returns.step_or_need, returns.own_copy(move))
 
 
 def finished(game: Game) -> Game | Need[Game]:
@@ -141,10 +141,12 @@ async def play(
     cut_short = "timeout" if stream.seconds >= clock_s else "move_cap"
     ending = read(game, "ending", returns.ending) or cut_short
     game = await resolve(finished(game))
-    sections, outcomes = ask(game, "record", returns.sections), scored(game, len(entrants), judges)
+    sections = ask(game, "record", returns.sections)
+    outcomes = scored(arena, game, len(entrants), judges)
     if sections:
         record(published(sections))
-    ranks = ranking([entrant.member.label for entrant in entrants], outcomes)
+    labels = [entrant.member.label for entrant in entrants]
+    ranks = ranking(labels, outcomes) if _is_ranked(arena, len(labels)) else ""
     for entrant, outcome in zip(entrants, outcomes, strict=True):
         await entrant.player.end(outcome, ranks)
     seats = tuple(
@@ -165,10 +167,16 @@ async def play(
     return Finished(ending, seats, len(text), redactions)
 
 
-def scored(game: Game, seats: int, judges: int) -> list[Outcome]:
-    """Alone, a seat keeps its score. At a table it gets match points for its rank."""
+def _is_ranked(arena: Arena[Any], seats: int) -> bool:
+    return seats > 1 and not (
+        isinstance(arena.options, LeagueOptions) and arena.options.raw_payoffs
+    )
+
+
+def scored(arena: Arena[Any], game: Game, seats: int, judges: int) -> list[Outcome]:
+    """At a table, a seat gets match points for its rank, unless payoffs are kept raw."""
     outcomes = ask(game, "outcomes", partial(returns.outcomes, seats, judges))
-    if len(outcomes) == 1:
+    if not _is_ranked(arena, seats):
         return outcomes
     return [
         Outcome(
