@@ -11,6 +11,8 @@ _KEY = (
     # Without the look behind, "eyJ-eyJ-..." would be scanned to its end from every "eyJ".
     r"|(?<!-)eyJ[\w-]{10,}\.[\w-]{10,}\.[\w-]+)"
 )
+_SHORTEST_KEY_CHARS = 20
+"""Of those that are letters and digits alone."""
 _GITHUB = [f"gh{kind}_" for kind in "pousr"]
 _KEY_HINTS = ("sk-", "AIza", "AKIA", "hf_", "xox", "eyJ", "Bearer ", "_pat_", *_GITHUB)
 _CONTROL = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]"
@@ -55,6 +57,9 @@ class Sanitiser:
         self.counts: Counter[str] = Counter()
 
     def __call__(self, text: str) -> str:
+        # Most texts are names of tools and arguments, and no rule matches one short word.
+        if len(text) < _SHORTEST_KEY_CHARS and text.isalnum():
+            return text
         if not text.isprintable():
             text, found = _TERMINAL.subn("", text)
             if found:
