@@ -117,8 +117,7 @@ def test_at_a_table_a_harness_gets_its_memory_once_and_after_a_crash_the_moves_o
     assert {r.text.count("Your earlier episodes") for r in server.requests} == {0, 1}
     told = server.requests[server.requests.index(crashed[0]) + 1].messages[0]["content"]
     assert told.partition("End of the earlier episodes")[2].count("Legal moves:") == 3
-    legal = told.rpartition("Legal moves:")[2].split()
-    assert json.dumps(legal, separators=(",", ":")) in told
+    assert "play(move: string)" in told and "Your turn 3 of 3" in told.rpartition("You are ")[2]
     assert not any(row["faults"] for row in export(out, "episodes"))
     assert replay(out).ok
 
