@@ -74,6 +74,7 @@ REFUSED = {
     "options.drugwars.held_out": 1,
     "options.drugwars.clock_s": 100,
     "options.drugwars.move_clock_s": 100,
+    "options.drugwars.actions_per_reply": 5,
 }
 TAKEN = {
     "limits.usd": 500,
