@@ -123,7 +123,10 @@ class Gateway:
     async def _handle(self, request: web.BaseRequest) -> web.Response:
         status, body = await self._response_to(request)
         kind = "application/json" if is_plain(body) else "text/event-stream"
-        return web.Response(status=status, body=body, content_type=kind)
+        response = web.Response(status=status, body=body, content_type=kind)
+        # An SDK's idle sockets would outlast its stage and its event loop, until it is collected.
+        response.force_close()
+        return response
 
     async def _response_to(self, request: web.BaseRequest) -> Response:
         path, headers = f"/v1{self._caller.route.wire.path}", request.headers

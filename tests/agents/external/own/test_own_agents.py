@@ -307,3 +307,17 @@ def test_a_fork_keeps_the_agent_and_swaps_its_model_or_puts_a_script_in_its_plac
         child = fork(out, tmp_path / f"{number}.db", round=2, **change)
         assert [request.model for request in server.requests] == bought
         assert replay(child).difference is None
+
+
+def test_a_client_that_is_never_closed_keeps_no_connection(server, tmp_path, out):
+    source = """
+    import http.client
+
+    def Agent(turn):
+        connection = http.client.HTTPConnection(turn.model.base_url.split("/")[2])
+        connection.request("GET", "/v1/models")
+        response = connection.getresponse()
+        assert (response.status, response.will_close) == (401, True)
+        return wander(turn)
+    """
+    assert scores(run(own(tmp_path, source, server, rounds=1), out))
