@@ -15,7 +15,7 @@ from support.render import rendered
 from support.researcher import respond as researcher
 
 from .clock import monotonic
-from .scenario import INPUT_USD, MAX_TOKENS, OUTPUT_USD
+from .scenario import INPUT_USD, MAX_TOKENS, OUTPUT_USD, STAND_IN
 
 ORDER = ContextVar("order")
 """The call that this task is making, which tells the audit where a request comes from."""
@@ -48,7 +48,7 @@ class Provider:
             return _REFUSALS[fault]
         request = Request(body, path=self._url)
         answer = _with_quirk(_answer(request, call), request, audit.quirk)
-        if is_spoilt := isinstance(answer, Answer) and _can_spoil(fault, answer, call):
+        if is_spoilt := isinstance(answer, Answer) and _can_spoil(fault, answer, request, call):
             spoil = FAILURES.get(fault, lambda answer, _: replace(answer, served="another"))
             answer = spoil(answer, request)
         if isinstance(answer, Raw):
@@ -56,10 +56,11 @@ class Provider:
             return answer.status, {}, json.dumps(answer.body).encode()
         input_tokens = answer.input_tokens or len(body) // 4
         audit.billed(input_tokens * INPUT_USD + answer.output_tokens * OUTPUT_USD)
-        await sitting.pause(sitting.faults.reply_s)
-        sitting.step()
-        if fault == "silent":
-            await asyncio.sleep(timeout_s)
+        with sitting.in_flight():
+            await sitting.pause(sitting.faults.reply_s)
+            sitting.step()
+            if fault == "silent":
+                await asyncio.sleep(timeout_s)
         await sitting.alive()
         if fault in ("dropped", "silent"):
             raise ProviderError("retry", "no reply")
@@ -97,9 +98,10 @@ def _with_quirk(answer, request, quirk):
     return REPAIRED[quirk](answer, request) if quirk in REPAIRED and answer.calls else answer
 
 
-def _can_spoil(fault, answer, call):
+def _can_spoil(fault, answer, request, call):
     if fault == "other model":
-        return call.place.round > 1 and call.place.purpose == "play"  # Once its name is known.
+        # Once its name is known.
+        return call.place.round > 1 and call.place.purpose == "play" and request.model != STAND_IN
     return fault in FAILURES and bool(answer.calls or "call" not in fault)
 
 

@@ -7,11 +7,16 @@ from kibitz.engine.plugins import installed
 from support.misbehaviour import FAILURES, REPAIRED
 
 CHECKOUT = Path(__file__).parents[1] / "arenas/learn2play/checkout"
+MEMORY = "/dev/shm" if Path("/dev/shm").is_dir() else None
+STAND_IN = "stand-in"
+"""The model that a fork swaps in."""
+NO_LIMIT_USD = 1e6
 MAX_TOKENS = 200
 INPUT_USD, OUTPUT_USD = 1e-6, 1e-4
 FAMILIES = {"drugwars": 50, "splendor": 24, "hidden": 20, "learn2play": 5, "mlr-bench": 1}
 _PROVIDER_FAULTS = ("429", "500", "504", "401", "unsent", "dropped", "cut", "silent", "outage")
-_BLOWS = ("crash", "crash", "ctrl-c", "cancel", "full disk")
+_BLOWS = (*["crash"] * 3, "ctrl-c", "sigterm", "cancel", "full disk", "filling disk", "reader")
+_MOVES = ("renamed alone", "renamed with its side file", "copied", "name reused")
 
 
 class Faults(NamedTuple):
@@ -21,6 +26,7 @@ class Faults(NamedTuple):
     blow_rate: float = 0.0
     reply_s: float = 0.0
     disk_s: float = 0.0
+    moves: tuple = ()
 
 
 def pick_faults(dice, calls):
@@ -31,10 +37,11 @@ def pick_faults(dice, calls):
             *dice.sample([*FAILURES, "other model"], dice.randint(0, 4)),
         ),
         dice.choice([0, 0.05, 0.15, 0.4]),
-        tuple(dice.sample(_BLOWS, dice.randint(1, 4))),
+        tuple(dice.sample(_BLOWS, dice.randint(1, 5))),
         dice.choice([0.3, 0.7, 1.5]) / (calls + 3),
-        dice.choice([0.001, 0.05, 1]),
+        dice.choice([0.001, 0.05, 1, 4]),
         dice.choice([0.0001, 0.01, 0.2]),
+        tuple(dice.sample(_MOVES, dice.choice([0, 1, 2, 4]))),
     )
 
 
@@ -57,7 +64,7 @@ def pick_study(dice):
         "rounds": dice.choice([2, 2, 2, 3]),
         "seed": dice.randrange(10**6),
         "agents": {label: _agent(label, dice) for label in labels},
-        "models": {name: _model(name, dice) for name in (*labels, "referee-8")},
+        "models": {name: pick_model(name, dice) for name in (*labels, "referee-8")},
         "summary": {"model": "ada"},
         "limits": {"concurrency": dice.choice([1, 2, 3, 256])},
         "repeats": 1,
@@ -66,8 +73,6 @@ def pick_study(dice):
         study["agents"][labels[-1]] = {"model": "script/random"}
     if family == "drugwars" and len(labels) == 1:
         study[dice.choice(["repeats", "rollouts"])] = 2
-    if dice.random() < 0.5:
-        study["limits"]["usd"] = 1e6
     return study
 
 
@@ -87,7 +92,7 @@ def _agent(label, dice):
     return {"model": label, "method": dice.choice(["naive"] * 3 + sorted(installed("method")))}
 
 
-def _model(name, dice):
+def pick_model(name, dice):
     return {
         "id": f"openai-compatible/{name}",
         # Never dialled: the transport is a stand-in.

@@ -1,101 +1,95 @@
 """One seed: a clean run, then the same study resumed through faults until it is done."""
 
+import logging
 import tempfile
 from collections import Counter
-from contextlib import closing
 from functools import cache
 from pathlib import Path
 from random import Random
 from unittest.mock import patch
 
 from kibitz.engine import plugins as registry
-from kibitz.engine.log.reader import Store
+from kibitz.engine import run
+from kibitz.engine.log.access import WAL, beside
 from kibitz.engine.runtime import context
-from kibitz.engine.spending.bill import bill_of
-from kibitz.replay import replay
-from support.logs import logged_results
 
-from .audit import Audit
-from .scenario import Faults, pick_faults, pick_quirk, pick_study
-from .sitting import Sitting
+from .audit import Audit, require
+from .disk import files_in
+from .forks import pick_fork
+from .runs import Run
+from .scenario import MEMORY, NO_LIMIT_USD, pick_faults, pick_quirk, pick_study
 
-_FAULTY_SITTINGS = 5
-_MOST_SITTINGS = 30
-_MEMORY = "/dev/shm" if Path("/dev/shm").is_dir() else None
+_FORKED = 0.35
 # The code does not change here, and reading it again would take longer than a sitting.
 _fingerprint = cache(lambda read=registry.Registry.fingerprint: read(registry.Registry(Path())))
-
-
-class Violation(AssertionError):
-    pass
 
 
 def simulate(seed, seen=None):
     """Raises if anything is wrong, and returns a digest of the order of all requests."""
     dice, seen = Random(seed), Counter() if seen is None else seen
-    study = pick_study(dice)
-    seen[study["arenas"][0].partition("/")[0]] += 1
-    [channel], quirk = study["channels"], pick_quirk(dice)
-    seen[quirk or "no quirk"] += 1
     with (
-        tempfile.TemporaryDirectory(dir=_MEMORY) as folder,
+        tempfile.TemporaryDirectory(dir=MEMORY) as folder,
+        patch.object(logging.getLogger("kibitz"), "disabled", True),
         patch.object(registry.Registry, "fingerprint", lambda _: _fingerprint()),
         # So low that these small studies have to queue.
         patch.multiple(context, _OPEN_AT_LEAST=1, _OPEN_PER_CALL_IN_FLIGHT=dice.choice([0, 2])),
-        closing(Audit(Path(folder, "clean.db"), channel, quirk, Counter())) as clean,
-        closing(Audit(Path(folder, "faulty.db"), channel, quirk, seen)) as audit,
     ):
-        ending = _sit(study, Sitting(clean, Faults(), dice))
-        _require(ending == "done", f"the clean run did not finish: {ending}")
-        _resume_until_done(study, audit, clean, dice)
-        _require(logged_results(audit.path) == logged_results(clean.path), "the results differ")
-        missed = [body for body in logged_results(audit.path).values() if b'"missed"' in body[:20]]
-        _require(not missed, f"a server's fault was taken for the agent's: {missed[:1]}")
-        verdict = replay(audit.path)
-        _require(verdict.ok and verdict.complete, f"the run does not replay: {verdict}")
-    return audit.history.hexdigest()
+        return _Seed(dice, Path(folder), seen).play()
 
 
-def _resume_until_done(study, audit, clean, dice):
-    faults, limits = pick_faults(dice, clean.seen["requests"]), study["limits"]
-    if "usd" in limits:
-        limits["usd"] = clean.usd * dice.uniform(0.2, 2)
-    for number in range(_MOST_SITTINGS):
-        audit.seen["sittings"] += 1
-        if number == _FAULTY_SITTINGS:
-            faults = Faults(reply_s=faults.reply_s, disk_s=faults.disk_s)
-        ending = _sit(study, Sitting(audit, faults, dice))
-        if ending == "done":
-            return
-        if "Raise limits.usd" in ending:
-            audit.seen["stops at the cap"] += 1
-            limits["usd"] = 2 * limits["usd"] + 0.02
-        else:
-            _require(number < _FAULTY_SITTINGS, f"it stopped with no fault: {ending}")
-    raise Violation("the run never finished")
+class _Seed:
+    def __init__(self, dice, folder, seen):
+        self._dice, self._folder, self._seen = dice, folder, seen
+        self._study, self._quirk = pick_study(dice), pick_quirk(dice)
+        self._is_capped = dice.random() < 0.5
+        seen[self._study["arenas"][0].partition("/")[0]] += 1
+        seen[self._quirk or "no quirk"] += 1
+        for name in ("clean", "faulty"):
+            (folder / name).mkdir()
+
+    def play(self):
+        def command(path, usd):
+            run(self._study, path, usd=usd)
+
+        clean = self._clean("run.db", command)
+        faulty = self._faulty("run.db", command, clean)
+        if self._dice.random() < _FORKED:
+            for _ in range(self._dice.choice([1, 1, 2, 3, 100])):
+                if not faulty.is_done:
+                    faulty.sit()
+            self._fork(faulty if faulty.results else faulty.finish(), clean)
+        faulty.check_against(clean)
+        return faulty.audit.history.hexdigest()
+
+    def _fork(self, parent, clean_parent):
+        dice, seen = self._dice, self._seen
+        fork = pick_fork(dice, self._study, parent.results, clean_parent.results)
+        seen["forks at a step" if fork.episode else "forks at a round"] += 1
+        seen["forks with a swap"] += bool(fork.swap)
+        seen["forks of an unfinished run"] += not parent.is_done
+        clean = self._clean("fork.db", fork.command(clean_parent, dice), clean_parent)
+        fork.check(clean_parent, clean)
+        before = _contents(parent.audit.path)
+        child = self._faulty("fork.db", fork.command(parent, dice), clean, parent)
+        child.audit.inherit({k: v for k, v in parent.audit.replies.items() if fork.is_kept(k)})
+        child.check_against(clean)
+        require(_contents(parent.audit.path) == before, "the fork changed its parent")
+
+    def _clean(self, name, command, parent=None):
+        audit = self._audit(self._folder / "clean" / name, Counter(), NO_LIMIT_USD, parent)
+        return Run(audit, command, 0, self._dice).finish()
+
+    def _faulty(self, name, command, clean, parent=None):
+        cap_usd = clean.audit.usd * self._dice.uniform(0.2, 2)
+        audit = self._audit(self._folder / "faulty" / name, self._seen, cap_usd, parent)
+        faults = pick_faults(self._dice, clean.audit.seen["requests"])
+        return Run(audit, command, self._study["limits"]["concurrency"], self._dice, faults)
+
+    def _audit(self, path, seen, cap_usd, parent):
+        [channel], cap_usd = self._study["channels"], cap_usd if self._is_capped else None
+        return Audit(path, channel, self._quirk, seen, cap_usd, parent and parent.audit)
 
 
-def _sit(study, sitting):
-    audit, limits = sitting.audit, study["limits"]
-    audit.cap_usd = limits.get("usd")
-    try:
-        ending = sitting.play(study)
-    finally:
-        _require(not audit.violations, "\n".join(audit.violations[:3]))
-    lost = len(sitting.delivered - audit.replies())
-    audit.seen["uncommitted replies lost"] += lost
-    may_lose = sitting.crashed or "cannot be written" in ending
-    audit.require(lost <= limits["concurrency"] * may_lose, f"{lost} paid replies were lost")
-    with Store(audit.path) as store:
-        bill = bill_of(store)
-    audit.require(bill.usd <= audit.usd + 1e-6, f"the log overstates ${audit.usd}: {bill}")
-    if audit.cap_usd is not None:
-        counted = bill.usd + bill.doubtful_usd
-        audit.require(audit.usd <= counted + 1e-6, f"the log understates ${audit.usd}: {bill}")
-    _require(not audit.violations, "\n".join(audit.violations[:3]))
-    return ending
-
-
-def _require(holds, otherwise):
-    if not holds:
-        raise Violation(otherwise)
+def _contents(path):
+    found = files_in(path.parent)
+    return found[path], found.get(beside(path, WAL), b"")

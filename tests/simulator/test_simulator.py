@@ -2,7 +2,8 @@ import asyncio
 from collections import Counter
 
 import pytest
-from simulator.simulation import Violation, simulate
+from simulator.audit import Violation
+from simulator.simulation import simulate
 
 from kibitz.agents.models.client import Client
 from kibitz.channels import builtin
