@@ -21,6 +21,11 @@ from ..errors import BadInput
 WAL, SHM, WRITER = "-wal", "-shm", "-writer"
 """Beside a run: its newest events, their index, and the name of the machine that writes it."""
 HOST_BYTES = 256
+APPLICATION_ID = int.from_bytes(b"kbtz")
+CHECKED_ON_READING_BYTES = 16_000_000
+LEFT_OPEN = (
+    "SELECT kind = 'opened' FROM events WHERE kind IN ('opened', 'closed') ORDER BY id DESC LIMIT 1"
+)
 
 _SHARED = (
     "nfs",
@@ -39,6 +44,8 @@ _OF_THE_FILE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ER
 _WAL_HEADER_BYTES = 32
 _COPIES = 3
 _EVENT = "SELECT id, at, link FROM events"
+_FIRST = f"{_EVENT} ORDER BY id LIMIT 1"
+_SIZE_BYTES = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
 
 
 def beside(run: Path, suffix: str) -> Path:
@@ -69,29 +76,34 @@ def is_of_the_machine(error: BaseException) -> bool:
     return getattr(error, "sqlite_errorcode", sqlite3.SQLITE_ERROR) & 0xFF not in _OF_THE_FILE
 
 
-def connect(run: Path, how: str) -> sqlite3.Connection:
+def connect(run: Path, how: str, first: str = "PRAGMA schema_version") -> sqlite3.Connection:
     db = sqlite3.connect(f"{run.resolve().as_uri()}?{how}", uri=True, isolation_level=None)
     try:
-        db.execute("PRAGMA schema_version")
+        db.execute(first)
     except sqlite3.Error:
         db.close()
         raise
     return db
 
 
-def open_for_reading(run: Path) -> tuple[sqlite3.Connection, bool]:
-    """The connection, and whether it follows the side file. If not, a writer would disturb it."""
+def open_for_reading(run: Path) -> tuple[Path, sqlite3.Connection, bool]:
+    """The file to read, its connection, and whether that follows the side file.
+
+    If it does not, a writer would disturb it.
+    """
     run, db = _with_side_file(run)
     if db and goes_on_from(run, db):
-        return db, True
+        return run, db, True
     if db:
         db.close()
-    return connect(run, "immutable=1"), False
+    return run, connect(run, "immutable=1"), False
 
 
 def _with_side_file(run: Path) -> tuple[Path, sqlite3.Connection | None]:
     """The run or its private copy, and a connection to it unless it is to be read alone."""
     host, wal = writing_host(run), beside(run, WAL)
+    if not host and (lost := lost_side_file(run)):
+        return _joined(run, lost)
     is_here = host == socket.gethostname() or not (host or _is_shared(run))
     try:
         if is_here and wal.exists():
@@ -101,9 +113,11 @@ def _with_side_file(run: Path) -> tuple[Path, sqlite3.Connection | None]:
     except sqlite3.DatabaseError as error:
         if not is_of_the_machine(error):
             return run, None
-    if not size_of(wal):
-        return run, None
-    copy = Path(_private_copy(run.resolve(), state_of(run), state_of(wal)).name, "run")
+    return _joined(run, wal) if size_of(wal) else (run, None)
+
+
+def _joined(run: Path, wal: Path) -> tuple[Path, sqlite3.Connection]:
+    copy = Path(_private_copy(run.resolve(), wal, state_of(run), state_of(wal)).name, "run")
     return copy, connect(copy, "mode=ro")
 
 
@@ -120,6 +134,56 @@ def goes_on_from(run: Path, joined: sqlite3.Connection) -> bool:
         return False
 
 
+def orphans(run: Path, suffix: str) -> list[Path]:
+    """The side files in a run's folder whose own runs are gone."""
+    found = filter(Path.is_file, run.resolve().parent.glob(f"*{suffix}"))
+    return sorted(side for side in found if not Path(str(side).removesuffix(suffix)).exists())
+
+
+def lost_side_file(run: Path) -> Path | None:
+    """The side file that a rename has left behind, if it is still in the folder."""
+    ends: dict[Path, int] = {}
+    if (found := [*filter(size_of, orphans(run, WAL))]) and lacks_its_end(run):
+        for wal in found:
+            with suppress(FileNotFoundError):  # Its own run has just taken it.
+                ends[wal] = _end_with(run.resolve(), wal, state_of(run), state_of(wal))
+    # One that goes further is that of a copy, which was resumed.
+    return min(filter(ends.get, ends), key=ends.__getitem__, default=None)
+
+
+def lacks_its_end(run: Path) -> bool:
+    """Whether it has no side file, and was left open or half-way through taking one in."""
+    if size_of(beside(run, WAL)) or _read_anyway(run, "PRAGMA application_id") != (APPLICATION_ID,):
+        return False
+    with suppress(sqlite3.DatabaseError), closing(connect(run, "immutable=1")) as db:
+        is_small = size_of(run) <= CHECKED_ON_READING_BYTES
+        return db.execute(LEFT_OPEN).fetchone() == (1,) or (is_small and not _is_whole(db))
+    return True
+
+
+@lru_cache
+def _end_with(run: Path, wal: Path, *_: object) -> int:
+    """The id of the run's last event with this side file, or 0 if that is another run's."""
+    # These two still tell when the run's end cannot be read without its side file.
+    first, size_bytes = _read_anyway(run, _FIRST), size_of(run)
+    with suppress(sqlite3.DatabaseError):
+        copy, db = _joined(run, wal)
+        with closing(db):
+            is_same = first in (None, db.execute(_FIRST).fetchone())
+            is_newer = db.execute(_SIZE_BYTES).fetchone()[0] >= size_bytes
+            if is_same and is_newer and goes_on_from(copy, db) and _is_whole(db):
+                return db.execute("SELECT coalesce(max(id), 0) FROM events").fetchone()[0]
+    return 0
+
+
+def _read_anyway(run: Path, query: str) -> object:
+    """From the run alone, even if it is shorter than it says. SQLite otherwise refuses that."""
+    leniently = "PRAGMA writable_schema = ON"
+    with suppress(sqlite3.Error), closing(connect(run, "immutable=1", leniently)) as db:
+        return db.execute(query).fetchone()
+    return None
+
+
 def _is_shared(run: Path) -> bool:
     folders = run.resolve().parents
     mounts = (found for found in _mounts() if Path(found[0]) in folders)
@@ -132,22 +196,25 @@ def _mounts() -> list[tuple[str, str]]:
 
 
 @lru_cache(2)
-def _private_copy(run: Path, *_: object) -> TemporaryDirectory[str]:
+def _private_copy(run: Path, wal: Path, *_: object) -> TemporaryDirectory[str]:
     """Kept until the run changes, since a command may open it many times."""
     for folder in _attempts(run):
-        copy, header = Path(folder.name, "run"), start_of(beside(run, WAL), _WAL_HEADER_BYTES)
+        copy, header = Path(folder.name, "run"), start_of(wal, _WAL_HEADER_BYTES)
         try:
             shutil.copyfile(run, copy)
             with suppress(FileNotFoundError):
-                shutil.copyfile(beside(run, WAL), beside(copy, WAL))
+                shutil.copyfile(wal, beside(copy, WAL))
         except OSError as error:
             raise BadInput(
                 f"cannot copy {run} to {folder.name} to read it: {error.strerror}. "
                 "Set TMPDIR to a folder with room."
             ) from None
         # Until the writer begins its side file anew, that holds every page which changed.
-        if header == start_of(beside(run, WAL), _WAL_HEADER_BYTES) or _is_whole(copy):
+        if header == start_of(wal, _WAL_HEADER_BYTES):
             return folder
+        with suppress(sqlite3.DatabaseError), closing(connect(copy, "mode=ro")) as db:
+            if _is_whole(db):
+                return folder
     raise AssertionError("the last attempt raises")
 
 
@@ -158,7 +225,5 @@ def _attempts(run: Path) -> Iterator[TemporaryDirectory[str]]:
     raise BadInput(f"{run} changes faster than it can be copied from {host}. Read it there.")
 
 
-def _is_whole(run: Path) -> bool:
-    with suppress(sqlite3.DatabaseError), closing(connect(run, "mode=ro")) as db:
-        return db.execute("PRAGMA integrity_check(1)").fetchone() == ("ok",)
-    return False
+def _is_whole(db: sqlite3.Connection) -> bool:
+    return db.execute("PRAGMA integrity_check(1)").fetchone() == ("ok",)

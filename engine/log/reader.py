@@ -14,7 +14,17 @@ import msgspec
 from ..diagnostics import logger
 from ..errors import BadInput
 from ..study.settings import JUDGED
-from .access import WAL, beside, is_of_the_machine, open_for_reading, size_of, state_of
+from .access import (
+    APPLICATION_ID,
+    CHECKED_ON_READING_BYTES,
+    LEFT_OPEN,
+    WAL,
+    beside,
+    is_of_the_machine,
+    open_for_reading,
+    size_of,
+    state_of,
+)
 from .events import (
     FORMAT_VERSION,
     STUDY,
@@ -29,9 +39,7 @@ from .events import (
     kind_of,
 )
 
-APPLICATION_ID = int.from_bytes(b"kbtz")
 _SMALLEST_PAGE_BYTES = 512
-_CHECKED_ON_READING_BYTES = 16_000_000
 
 _APPEND_ONLY = "".join(
     f"CREATE TRIGGER {table}_refuse_{verb} BEFORE {verb} ON {table}"
@@ -70,9 +78,6 @@ StrPath = str | os.PathLike[str]
 _ROWS = (
     "SELECT seq, link, CAST(body AS BLOB), kind FROM events"
     " WHERE trial = ? AND round = ? AND stream = ? AND seq IS NOT NULL"
-)
-LEFT_OPEN = (
-    "SELECT kind = 'opened' FROM events WHERE kind IN ('opened', 'closed') ORDER BY id DESC LIMIT 1"
 )
 LACKS_ITS_END = (
     "This run was copied or renamed while it was open, without its side file -wal, so it may lack "
@@ -162,7 +167,7 @@ class Store:
         if not is_run(self.path):
             raise not_a_run(self.path)
         try:
-            self._db, is_guarded = open_for_reading(self.path)
+            source, self._db, is_guarded = open_for_reading(self.path)
         except sqlite3.DatabaseError as error:
             raise self._damaged(error) from error
         self._db.create_function("first_float", 1, _first_float, deterministic=True)
@@ -170,7 +175,7 @@ class Store:
         try:
             self.query("PRAGMA query_only = ON")
             self._check_format()
-            self._is_alone = not (is_guarded and size_of(beside(self.path, WAL)))
+            self._is_alone = not (is_guarded and size_of(beside(source, WAL)))
             if self._is_alone:
                 self._check_at_rest(self.path.resolve())
         except BadInput:
@@ -191,7 +196,7 @@ class Store:
         if size_bytes % self.value("PRAGMA page_size"):
             raise self._damaged("it is cut short")
         if (real, state) not in _checked:
-            if size_bytes <= _CHECKED_ON_READING_BYTES:
+            if size_bytes <= CHECKED_ON_READING_BYTES:
                 self.check_intact()
             _checked.add((real, state))
             if self.may_lack_its_end:
@@ -222,7 +227,10 @@ class Store:
     def _damaged(self, error: Exception | str) -> BadInput:
         if isinstance(error, Exception) and is_of_the_machine(error):
             return BadInput(f"cannot read {self.path}: {error}. Check its disk and permissions.")
-        return BadInput(f"{self.path} is damaged ({error}). Restore it from a copy.")
+        return BadInput(
+            f"{self.path} is damaged ({error}). Restore it from a copy. If it was moved after a "
+            "crash, first put its side file -wal beside it."
+        )
 
     def snapshot(self) -> Self:
         """From now on, see the run as it stands, whatever a writer adds."""

@@ -11,8 +11,19 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from ..diagnostics import logger
-from .access import SHM, WAL, WRITER, beside, connect, goes_on_from, size_of
-from .reader import APPLICATION_ID, LEFT_OPEN, is_run
+from .access import (
+    SHM,
+    WAL,
+    WRITER,
+    beside,
+    connect,
+    goes_on_from,
+    lacks_its_end,
+    lost_side_file,
+    orphans,
+    size_of,
+)
+from .reader import is_run
 
 
 def keep_orphan(path: Path) -> None:
@@ -20,10 +31,10 @@ def keep_orphan(path: Path) -> None:
     if not size_of(beside(path, WAL)):
         return _forget_index(path)
     orphan = _set_aside(path)
-    for run in filter(_lacks_its_end, sorted(orphan.parent.iterdir())):
+    for run in filter(lacks_its_end, filter(is_run, sorted(orphan.parent.iterdir()))):
         with suppress(Timeout), FileLock(beside(run, ".lock"), blocking=False):
-            if _adopt(run, orphan):
-                return None
+            if lost_side_file(run) == orphan:
+                return _adopt(run, orphan)
     return logger.warning(f"{orphan} holds the newest events of a run that was moved or deleted")
 
 
@@ -33,34 +44,20 @@ def rejoin(run: Path) -> None:
         return
     if size_of(beside(run, WAL)) and not _belong_together(run) and _is_sound(run, "immutable=1"):
         logger.warning(f"the side file of {run} is another run's, and is now {_set_aside(run)}")
-    if _lacks_its_end(run):
-        any(_adopt(run, wal) for wal in _orphans(run, WAL))
+    if wal := lost_side_file(run):
+        _adopt(run, wal)
 
 
 def is_open_elsewhere(run: Path) -> bool:
     """Whether its writer lives on after a rename. That one holds a lock on the file itself."""
     has_a_reader = beside(run, WAL).exists()
-    if not _lacks_its_end(run) or (has_a_reader and not _orphans(run, WRITER)):
+    if not (is_run(run) and lacks_its_end(run)) or (has_a_reader and not orphans(run, WRITER)):
         return False
     try:
         with closing(sqlite3.connect(run, timeout=1)) as db:
             db.executescript("PRAGMA locking_mode = EXCLUSIVE; PRAGMA schema_version;")
-    except sqlite3.OperationalError as error:
+    except sqlite3.DatabaseError as error:
         return error.sqlite_errorcode == sqlite3.SQLITE_BUSY
-    return False
-
-
-def _orphans(run: Path, suffix: str) -> list[Path]:
-    """The side files in a run's folder whose own runs are gone."""
-    found = run.resolve().parent.glob(f"*{suffix}")
-    return sorted(side for side in found if not Path(str(side).removesuffix(suffix)).exists())
-
-
-def _lacks_its_end(run: Path) -> bool:
-    if is_run(run) and not size_of(beside(run, WAL)):
-        with suppress(sqlite3.Error), closing(connect(run, "immutable=1")) as db:
-            is_ours = db.execute("PRAGMA application_id").fetchone() == (APPLICATION_ID,)
-            return is_ours and db.execute(LEFT_OPEN).fetchone() == (1,)
     return False
 
 
@@ -74,17 +71,12 @@ def _forget_index(run: Path) -> None:
     beside(run, SHM).unlink(missing_ok=True)
 
 
-def _adopt(run: Path, wal: Path) -> bool:
-    if not size_of(wal):
-        return False
+def _adopt(run: Path, wal: Path) -> None:
     _forget_index(run)
     wal.replace(beside(run, WAL))
-    if _belong_together(run):
-        logger.warning(f"{run} has its newest events back, from {wal.name}")
-        return True
-    beside(run, WAL).replace(wal)
-    _forget_index(run)
-    return False
+    for suffix in (SHM, WRITER):
+        wal.with_name(wal.name.removesuffix(WAL) + suffix).unlink(missing_ok=True)
+    logger.warning(f"{run} has its newest events back, from {wal.name}")
 
 
 def _belong_together(run: Path) -> bool:

@@ -72,8 +72,9 @@ class Log:
     def __init__(self, db: aiosqlite.Connection, path: Path) -> None:
         self._db, self._path = db, path
         self._reserve = Reserve(path)
-        self._warned = False
+        self._warned: set[str] = set()
         self._folding_at = math.inf
+        self._folds_next = False
         self._rows: list[_Row] = []
         self._parts: dict[str, bytes] = {}
         self._kept: set[str] = set()
@@ -126,8 +127,8 @@ class Log:
         self._wake.set()
 
     def fold_in_next(self) -> None:
-        """Have the run file itself hold the next commit at once."""
-        self._folding_at = 0
+        """Let nothing go on until the run file itself holds the next commit."""
+        self._folds_next = True
 
     def committed(self) -> Awaitable[None]:
         """Resolves once everything appended so far is on disk."""
@@ -142,6 +143,7 @@ class Log:
         waiters: list[asyncio.Future[None]] = []
         try:
             ((untotalled,),) = await self._db.execute_fetchall(_UNTOTALLED)
+            must_fold = False
             while not self._closing or self._rows or self._waiters:
                 await self._wake.wait()
                 await self._linger()
@@ -149,17 +151,21 @@ class Log:
                     self._wake.clear()
                 rows, parts, waiters = self._rows, self._parts, self._waiters
                 self._rows, self._parts, self._waiters = [], {}, []
+                must_fold, self._folds_next = must_fold or self._folds_next, False
                 await self._write_patiently(rows, parts)
-                if rows:
-                    self._fold_in_soon()
-                if self._closing or self._reserve.is_ready():
+                if must_fold := must_fold and not await self._fold_in():
+                    self._warn("a full disk, or an open query of the run, holds up its start")
+                # No call goes out until its reply is sure to find room.
+                if self._closing or (not must_fold and self._reserve.is_ready()):
                     await _release(waiters)
-                else:
-                    # No call goes out until its reply is sure to find room.
-                    self._waiters += waiters
+                    waiters = []
+                self._waiters += waiters
+                if rows:
                     self._fold_in_soon()
                 if self._closing or asyncio.get_running_loop().time() >= self._folding_at:
                     await self._fold_in()
+                if waiters:
+                    self._fold_in_soon()  # Its timer is what tries these again.
                 untotalled += len(rows)
                 if untotalled >= _EVENTS_PER_TOTAL:
                     untotalled = 0
@@ -192,23 +198,27 @@ class Log:
                 return await self._write(rows, parts)
             except sqlite3.OperationalError as error:
                 await self._db.rollback()
-                if not self._warned:
-                    logger.warning("cannot write the run; waiting for that to clear", cause=error)
-                self._warned = True
+                self._warn(f"cannot write the run ({error})")
                 if self._reserve.spend():
                     continue
                 if self._closing:
                     raise Suspension(f"the run file cannot be written: {error}") from error
                 await asyncio.sleep(_RETRY_S)
 
-    async def _fold_in(self) -> None:
-        """Copy the side file's events into the run, so that the run is whole by itself."""
+    def _warn(self, obstacle: str) -> None:
+        if obstacle not in self._warned:
+            logger.warning(f"{obstacle}; waiting for that to clear")
+        self._warned.add(obstacle)
+
+    async def _fold_in(self) -> bool:
+        """Copy the side file's events into the run. Returns whether it is now whole by itself."""
         self._folding_at = math.inf
         with suppress(sqlite3.OperationalError):
             found = await self._db.execute_fetchall("PRAGMA wal_checkpoint(PASSIVE)")
-            if all(written == folded for _, written, folded in found or ()):
-                return
+            if all(written == folded for _, written, folded in found):
+                return True
         self._fold_in_soon()  # A reader or a full disk has held some back.
+        return False
 
     def _fold_in_soon(self) -> None:
         if self._folding_at == math.inf:

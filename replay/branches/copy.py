@@ -114,7 +114,8 @@ def inherit(
     if stored := _begun(parent, path, study):
         study = replace(study, limits=stored.limits, rounds=stored.rounds)
         study = replace(study, repeats=stored.repeats, options=stored.options)
-        study = replace(study, withdrawn=stored.withdrawn)
+        study = replace(study, withdrawn=stored.withdrawn, forks=stored.forks)
+        study = replace(study, shadow=stored.shadow, rejudging=stored.rejudging)
     resolved = ResolvedStudy(with_cap(study, usd), folder_of(parent))
     resolved.check_ready()
     with sole_writer(path):
@@ -170,6 +171,12 @@ def _begun(parent: Store, path: Path, study: Study) -> Study | None:
         raise BadInput("the parent stays untouched, so --out must name another file.")
     with Store(path) as child:
         stored = child.opened().study
-    if any(getattr(stored, key) != getattr(study, key) for key in ("forks", "shadow", "rejudging")):
+    if _lineage(stored) != _lineage(study):
         raise BadInput(f"{path} holds another run. Choose another --out.")
     return stored
+
+
+def _lineage(study: Study) -> list[object]:
+    """Without the parents' file names, which a user may have changed since."""
+    sources = *study.forks, study.shadow, study.rejudging
+    return [replace(source, origin="") for source in sources if source]

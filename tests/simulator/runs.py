@@ -51,7 +51,7 @@ class Run:
         elif is_calm and not self.is_done:
             raise Violation(f"it stopped with no fault: {ending}")
         if sitting.crashed and faults.moves and audit.path.exists():
-            self._move(self._dice.choice(faults.moves))
+            self.move(self._dice.choice(faults.moves))
 
     def finish(self):
         while not self.is_done:
@@ -87,7 +87,7 @@ class Run:
         audit.require(lost <= may_lose, f"{lost} paid replies were lost")
         audit.raise_violations()
 
-    def _move(self, move):
+    def move(self, move):
         audit, old = self.audit, self.audit.path
         audit.seen[move] += 1
         names = (old.with_name(f"{old.stem}.{number}.db") for number in count())

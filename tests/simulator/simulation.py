@@ -72,6 +72,9 @@ class _Seed:
         before = _contents(parent.audit.path)
         child = self._faulty("fork.db", fork.command(parent, dice), clean, parent)
         child.audit.inherit({k: v for k, v in parent.audit.replies.items() if fork.is_kept(k)})
+        if dice.random() < 0.3:
+            child.sit()
+            parent.move("renamed with its side file")
         child.check_against(clean)
         require(_contents(parent.audit.path) == before, "the fork changed its parent")
 

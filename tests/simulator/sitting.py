@@ -200,5 +200,7 @@ class Sitting:
         with ExitStack() as stack:
             for stand_in in stand_ins:
                 stack.enter_context(patch.object(*stand_in))
-            stack.enter_context(patch.object(os, "posix_fallocate", self.disk.allocate, create=True))
+            stack.enter_context(
+                patch.object(os, "posix_fallocate", self.disk.allocate, create=True)
+            )
             yield
