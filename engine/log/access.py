@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from contextlib import closing, suppress
 from functools import cache, lru_cache
 from pathlib import Path
+from secrets import randbits
 from tempfile import TemporaryDirectory
 
 import psutil
@@ -43,8 +44,8 @@ _SHARED = (
 _OF_THE_FILE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
 _WAL_HEADER_BYTES = 32
 _COPIES = 3
+_STAMP, _CHANGES_BITS = "PRAGMA schema_version", 10
 _EVENT = "SELECT id, at, link FROM events"
-_FIRST = f"{_EVENT} ORDER BY id LIMIT 1"
 _SIZE_BYTES = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
 
 
@@ -134,6 +135,11 @@ def goes_on_from(run: Path, joined: sqlite3.Connection) -> bool:
         return False
 
 
+def stamp(db: sqlite3.Connection) -> None:
+    """Tell a new run from others by its first page: SQLite counts changes of schema from here."""
+    db.execute(f"{_STAMP} = {randbits(20) << _CHANGES_BITS}")
+
+
 def orphans(run: Path, suffix: str) -> list[Path]:
     """The side files in a run's folder whose own runs are gone."""
     found = filter(Path.is_file, run.resolve().parent.glob(f"*{suffix}"))
@@ -153,7 +159,7 @@ def lost_side_file(run: Path) -> Path | None:
 
 def lacks_its_end(run: Path) -> bool:
     """Whether it has no side file, and was left open or half-way through taking one in."""
-    if size_of(beside(run, WAL)) or _read_anyway(run, "PRAGMA application_id") != (APPLICATION_ID,):
+    if size_of(beside(run, WAL)) or _read_anyway(run, "PRAGMA application_id") != APPLICATION_ID:
         return False
     with suppress(sqlite3.DatabaseError), closing(connect(run, "immutable=1")) as db:
         is_small = size_of(run) <= CHECKED_ON_READING_BYTES
@@ -165,23 +171,23 @@ def lacks_its_end(run: Path) -> bool:
 def _end_with(run: Path, wal: Path, *_: object) -> int:
     """The id of the run's last event with this side file, or 0 if that is another run's."""
     # These two still tell when the run's end cannot be read without its side file.
-    first, size_bytes = _read_anyway(run, _FIRST), size_of(run)
+    own, size_bytes = _read_anyway(run, _STAMP) >> _CHANGES_BITS, size_of(run)
     with suppress(sqlite3.DatabaseError):
         copy, db = _joined(run, wal)
         with closing(db):
-            is_same = first in (None, db.execute(_FIRST).fetchone())
+            is_same = db.execute(_STAMP).fetchone()[0] >> _CHANGES_BITS == own
             is_newer = db.execute(_SIZE_BYTES).fetchone()[0] >= size_bytes
             if is_same and is_newer and goes_on_from(copy, db) and _is_whole(db):
                 return db.execute("SELECT coalesce(max(id), 0) FROM events").fetchone()[0]
     return 0
 
 
-def _read_anyway(run: Path, query: str) -> object:
+def _read_anyway(run: Path, query: str) -> int:
     """From the run alone, even if it is shorter than it says. SQLite otherwise refuses that."""
     leniently = "PRAGMA writable_schema = ON"
     with suppress(sqlite3.Error), closing(connect(run, "immutable=1", leniently)) as db:
-        return db.execute(query).fetchone()
-    return None
+        return db.execute(query).fetchone()[0]
+    return 0
 
 
 def _is_shared(run: Path) -> bool:

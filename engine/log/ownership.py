@@ -13,7 +13,17 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from ..errors import BadInput
-from .access import HOST_BYTES, WRITER, beside, is_of_the_machine, size_of, start_of, writing_host
+from .access import (
+    HOST_BYTES,
+    WRITER,
+    beside,
+    connect,
+    is_of_the_machine,
+    size_of,
+    stamp,
+    start_of,
+    writing_host,
+)
 from .reader import SCHEMA
 from .recovery import is_open_elsewhere, keep_orphan, rejoin
 
@@ -41,6 +51,9 @@ def sole_writer(path: Path) -> Generator[None]:
             stack.enter_context(_marked(beside(path, WRITER)))
             rejoin(path) if path.exists() else keep_orphan(path)
         yield
+        # After a crash the last to close it may be a reader, which leaves the side files.
+        with suppress(sqlite3.Error):
+            connect(path, "mode=rw").close()
 
 
 @contextmanager
@@ -141,6 +154,7 @@ def creating(path: Path) -> Generator[sqlite3.Connection]:
                 stale.unlink(missing_ok=True)
             with closing(sqlite3.connect(drafts[0].as_uri(), uri=True)) as db:
                 db.executescript(SCHEMA)
+                stamp(db)
                 with db:
                     yield db
                 db.execute("PRAGMA main.journal_mode = WAL")

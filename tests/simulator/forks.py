@@ -66,16 +66,16 @@ def pick_fork(dice, study, results, clean):
     trials = sorted({trial for trial, *_ in clean})
     seals = Counter(trial for trial, _, stream, _ in results if stream == "seal")
     unfinished = [trial for trial in trials if seals[trial] < study["rounds"]]
-    label = dice.choice(sorted(study["agents"]))
-    swap = dice.choice([{}, {}, {label: STAND_IN}, {label: STAND_IN}, {label: "script/random"}])
+    trial, agents = dice.choice(unfinished or trials), study["agents"]
+    focal = trial.rpartition("/")[2]
+    label = focal if focal in agents else dice.choice(sorted(agents))
+    script = ["script/random"] * (agents[label].get("method", "naive") == "naive")
+    swap = dice.choice([{}, {label: dice.choice([STAND_IN, *script])}])
     models = {STAND_IN: pick_model(STAND_IN, dice)}
-    trial = dice.choice(unfinished or trials)
     episodes = sorted({key[:3] for key in results if key[0] == trial and "play/" in key[2]})
     if len(unfinished) > 1 or not episodes or dice.random() < 0.4:
         last = min(study["rounds"], min(seals[trial] for trial in trials) + 1)
         return Fork(dice.choice([*range(1, last + 1), last]), swap, models)
-    if (focal := trial.rpartition("/")[2]) in study["agents"]:
-        swap = dict.fromkeys([focal] * len(swap), *swap.values())
     place = dice.choice(episodes)
     moves = sorted(k[3] for k, body in clean.items() if k[:3] == place and body.startswith(_MOVES))
     starts = [1, *(seq + 1 for seq in moves[:-1] if (*place, seq) in results)]

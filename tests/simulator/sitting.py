@@ -2,7 +2,6 @@
 
 import asyncio
 import math
-import os
 import signal
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
@@ -200,7 +199,5 @@ class Sitting:
         with ExitStack() as stack:
             for stand_in in stand_ins:
                 stack.enter_context(patch.object(*stand_in))
-            stack.enter_context(
-                patch.object(os, "posix_fallocate", self.disk.allocate, create=True)
-            )
+            stack.enter_context(patch("os.posix_fallocate", self.disk.allocate, create=True))
             yield
