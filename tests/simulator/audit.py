@@ -10,6 +10,7 @@ from kibitz.engine.log.access import connect
 from kibitz.engine.log.events import Place
 
 _MARKER = re.compile(rb"mark-([a-z]+)-([0-9a-f]{10})-end")
+_WITH_TRACES = ("full", "top-1", "own.py:traces")
 _AT_PLACE = "SELECT count(*) FROM events WHERE trial = ? AND round = ? AND stream = ?"
 _SEALS = "SELECT count(*) FROM events WHERE trial = ? AND round < ? AND kind = 'sealed'"
 
@@ -138,7 +139,7 @@ class Audit:
             return own and source.seq < call.seq
         match kind, here.purpose:
             case "said", "read" | "summary":
-                shown = ("summary",) if here.purpose == "summary" else ("full", "top-1")
+                shown = ("summary",) if here.purpose == "summary" else _WITH_TRACES
                 return there.round < here.round and self.channel in shown
             case "said", "learn" | "play":
                 return there.round < here.round and own

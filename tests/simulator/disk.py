@@ -80,10 +80,6 @@ class Connection:
         self._db = sqlite3.connect(path, isolation_level=None)
         self._path, self._sitting = Path(path), sitting
 
-    @classmethod
-    async def open(cls, sitting, path, **_):
-        return cls(path, sitting)
-
     def stop(self):
         self._db.close()
 

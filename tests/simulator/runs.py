@@ -12,7 +12,7 @@ from kibitz.replay import replay
 from support.logs import logged_results
 
 from .audit import Violation, replies_in, require
-from .scenario import MEMORY, Faults
+from .scenario import MEMORY, OWN, Faults
 from .sitting import Sitting
 
 _FAULTY_SITTINGS = 5
@@ -27,7 +27,7 @@ class Run:
         self._dice, self.faults = dice, faults or Faults()
         self._cap_usd, self._sittings = audit.cap_usd, 0
         self.is_done = False
-        self.results = {}
+        self.results, self.hooks = {}, {}
         self.newcomers, self._originals = [], {}
 
     def sit(self):
@@ -44,7 +44,12 @@ class Run:
         finally:
             audit.raise_violations()
         self._check_the_books(sitting)
-        self.is_done = ending == "done"
+        self.is_done, self.hooks = ending == "done", sitting.slips.calls
+        if sitting.slips.happened:
+            audit.seen[f"plug-in {sitting.slips.happened[1]}"] += 1
+            if self._dice.random() < 0.5:
+                with Path(OWN.name).open("a") as file:
+                    file.write("# Corrected.\n")
         if "Raise limits.usd" in ending:
             audit.seen["stops at the cap"] += 1
             audit.cap_usd = 2 * audit.cap_usd + 0.02

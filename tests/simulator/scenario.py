@@ -1,5 +1,6 @@
 """What a seed picks: a tiny study, and how badly the world treats it."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,7 +14,15 @@ STAND_IN = "stand-in"
 NO_LIMIT_USD = 1e6
 MAX_TOKENS = 200
 INPUT_USD, OUTPUT_USD = 1e-6, 1e-4
-FAMILIES = {"drugwars": 50, "splendor": 24, "hidden": 20, "learn2play": 5, "mlr-bench": 1}
+OWN = Path(__file__).with_name("own.py")
+FAMILIES = {
+    "drugwars": 38,
+    "splendor": 20,
+    "own": 20,
+    "hidden": 16,
+    "learn2play": 5,
+    "mlr-bench": 1,
+}
 _PROVIDER_FAULTS = ("429", "500", "504", "401", "unsent", "dropped", "cut", "silent", "outage")
 _BLOWS = (*["crash"] * 3, "ctrl-c", "sigterm", "cancel", "full disk", "filling disk", "reader")
 _MOVES = ("renamed alone", "renamed with its side file", "copied", "name reused")
@@ -27,9 +36,10 @@ class Faults(NamedTuple):
     reply_s: float = 0.0
     disk_s: float = 0.0
     moves: tuple = ()
+    hooks: Mapping = {}
 
 
-def pick_faults(dice, calls):
+def pick_faults(dice, calls, hooks):
     """Each seed leaves some kinds out, so that the frequent ones cannot hide the others."""
     return Faults(
         (
@@ -42,6 +52,7 @@ def pick_faults(dice, calls):
         dice.choice([0.001, 0.05, 1, 4]),
         dice.choice([0.0001, 0.01, 0.2]),
         tuple(dice.sample(_MOVES, dice.choice([0, 1, 2, 4]))),
+        hooks,
     )
 
 
@@ -69,7 +80,13 @@ def pick_study(dice):
         "limits": {"concurrency": dice.choice([1, 2, 3, 256])},
         "repeats": 1,
     }
-    if len(labels) > 1 and dice.random() < 0.3:
+    if dice.random() < (0.5 if family == "own" else 0.05):
+        study["channels"] = ["own.py:traces"]
+    if dice.random() < (0.5 if family == "own" else 0.05):
+        study["agents"]["ada"]["method"] = "own.py:Diary"
+    if family == "own" and len(labels) > 1 and dice.random() < 0.7:
+        study["agents"]["bo"] = {"model": "script/own.py:Guesser"}
+    elif len(labels) > 1 and dice.random() < 0.3:
         study["agents"][labels[-1]] = {"model": "script/random"}
     if family == "drugwars" and len(labels) == 1:
         study[dice.choice(["repeats", "rollouts"])] = 2
@@ -77,6 +94,8 @@ def pick_study(dice):
 
 
 def _arena(family, dice):
+    if family == "own":
+        return "own.py:Cups", {}
     suite = sorted(name for name in installed("arena") if name.partition("/")[0] == family)
     options = {
         "drugwars": {"days": dice.randint(1, 2), "max_actions": 3, "max_turns": 2},

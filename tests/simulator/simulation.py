@@ -1,8 +1,10 @@
 """One seed: a clean run, then the same study resumed through faults until it is done."""
 
 import logging
+import shutil
 import tempfile
 from collections import Counter
+from contextlib import chdir
 from functools import cache
 from pathlib import Path
 from random import Random
@@ -17,7 +19,7 @@ from .audit import Audit, require
 from .disk import files_in
 from .forks import pick_fork
 from .runs import Run
-from .scenario import MEMORY, NO_LIMIT_USD, pick_faults, pick_quirk, pick_study
+from .scenario import MEMORY, NO_LIMIT_USD, OWN, pick_faults, pick_quirk, pick_study
 
 _FORKED = 0.35
 # The code does not change here, and reading it again would take longer than a sitting.
@@ -29,6 +31,7 @@ def simulate(seed, seen=None):
     dice, seen = Random(seed), Counter() if seen is None else seen
     with (
         tempfile.TemporaryDirectory(dir=MEMORY) as folder,
+        chdir(folder),
         patch.object(logging.getLogger("kibitz"), "disabled", True),
         patch.object(registry.Registry, "fingerprint", lambda _: _fingerprint()),
         # So low that these small studies have to queue.
@@ -46,6 +49,7 @@ class _Seed:
         seen[self._quirk or "no quirk"] += 1
         for name in ("clean", "faulty"):
             (folder / name).mkdir()
+        shutil.copy(OWN, folder)
 
     def play(self):
         def command(path, usd):
@@ -85,7 +89,7 @@ class _Seed:
     def _faulty(self, name, command, clean, parent=None):
         cap_usd = clean.audit.usd * self._dice.uniform(0.2, 2)
         audit = self._audit(self._folder / "faulty" / name, self._seen, cap_usd, parent)
-        faults = pick_faults(self._dice, clean.audit.seen["requests"])
+        faults = pick_faults(self._dice, clean.audit.seen["requests"], clean.hooks)
         return Run(audit, command, self._study["limits"]["concurrency"], self._dice, faults)
 
     def _audit(self, path, seen, cap_usd, parent):

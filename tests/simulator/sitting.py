@@ -20,9 +20,11 @@ from kibitz.engine.services import workers
 from kibitz.engine.services.sandbox import workspaces
 from kibitz.replay.branches import copy
 
+from .audit import Violation
 from .clock import Loop, in_real_time, monotonic
 from .disk import Connection, Disk, full
 from .provider import ORDER, Provider
+from .slips import Slips
 
 FULL = {"full disk", "filling disk"}
 _SIGNALS = {"ctrl-c": signal.SIGINT, "second ctrl-c": signal.SIGINT, "sigterm": signal.SIGTERM}
@@ -47,7 +49,7 @@ class Sitting:
     def __init__(self, audit, faults, dice):
         self.audit, self.faults, self.dice, self.seen = audit, faults, dice, audit.seen
         self.disk = Disk(audit.path.parent)
-        self.blows = set()
+        self.blows, self.slips = set(), Slips(dice, faults.hooks)
         self.down_until = 0.0
         self.delivered = set()
         self._signalled_at = math.inf
@@ -66,6 +68,7 @@ class Sitting:
             return self._ending(error)
         finally:
             self.disk.thaw()
+        self.audit.require(not self.slips.happened, f"it took no notice: {self.slips.happened}")
         return "stopped" if self.crashed else "done"
 
     def _ending(self, error):
@@ -79,6 +82,10 @@ class Sitting:
                 return str(error)
             case Suspension() | BadInput() if self.blows & FULL and "disk is full" in str(error):
                 return str(error)
+            case BadInput() if self.slips.happened and "own.py, line" in str(error):
+                return str(error)
+        if self.slips.happened:
+            raise Violation(f"the plug-in is not named for {self.slips.happened}") from error
         raise error
 
     async def pause(self, mean_s):
@@ -99,8 +106,8 @@ class Sitting:
             if not self.blows & {"crash", "cancel", "filling disk"}:
                 self.seen["calls given up"] += 1
                 waited_s = monotonic() - self._signalled_at
-                owed_s = min((_GRACE_S[blow] for blow in self.blows & {*_SIGNALS}), default=0)
-                self.audit.require(waited_s >= owed_s, f"a call was given up after {waited_s} s")
+                is_due = any(waited_s >= _GRACE_S[blow] for blow in self.blows & {*_SIGNALS})
+                self.audit.require(is_due, f"a paid call was given up too soon: {self.blows}")
             raise
 
     def step(self):
@@ -182,11 +189,16 @@ class Sitting:
             ORDER.set(order)
             return await call(caller, order)
 
+        async def opened(path, **_):
+            Slips.in_force = self.slips
+            return Connection(path, self)
+
         stand_ins = [
+            (Slips, "in_force", None),
             (blocking, "_run", self._run),
             (workspaces, "to_thread", SimpleNamespace(run_sync=_at_once)),
             *((module, "monotonic", monotonic) for module in (client, retry, throttle)),
-            (log.aiosqlite, "connect", partial(Connection.open, self)),
+            (log.aiosqlite, "connect", opened),
             (log, "_EVENTS_PER_TOTAL", self.dice.choice([10, 20_000])),
             (copy, "creating", partial(self._copying, copy.creating)),
             (client, "Transport", lambda url, *_: Provider(self, url)),
