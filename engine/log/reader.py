@@ -232,6 +232,10 @@ class Store:
             "crash, first put its side file -wal beside it."
         )
 
+    def copy_to(self, path: Path) -> None:
+        with closing(sqlite3.connect(path)) as copy:
+            self._db.backup(copy)
+
     def snapshot(self) -> Self:
         """From now on, see the run as it stands, whatever a writer adds."""
         self.query("BEGIN")
