@@ -29,7 +29,7 @@ class Table(Game, frozen=True):
         return slip("apply", Step(self.replace(lifted=(*self.lifted, cup)), told))
 
     def outcomes(self):
-        return slip("outcomes", [Outcome(self.lifted.count(self.ball))])
+        return slip("outcomes", [Outcome(slip("score", self.lifted.count(self.ball)))])
 
 
 class Guesser(Learner):

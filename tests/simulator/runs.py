@@ -45,11 +45,10 @@ class Run:
             audit.raise_violations()
         self._check_the_books(sitting)
         self.is_done, self.hooks = ending == "done", sitting.slips.calls
-        if sitting.slips.happened:
-            audit.seen[f"plug-in {sitting.slips.happened[1]}"] += 1
-            if self._dice.random() < 0.5:
-                with Path(OWN.name).open("a") as file:
-                    file.write("# Corrected.\n")
+        if sitting.slips.happened and self._dice.random() < 0.5:
+            audit.seen["plug-ins edited"] += 1
+            with Path(OWN.name).open("a") as file:
+                file.write("# Corrected.\n")
         if "Raise limits.usd" in ending:
             audit.seen["stops at the cap"] += 1
             audit.cap_usd = 2 * audit.cap_usd + 0.02
@@ -70,6 +69,7 @@ class Run:
         require(not missed, f"a server's fault was taken for the agent's: {missed[:1]}")
         verdict = replay(self.audit.path)
         require(verdict.ok and verdict.complete, f"the run does not replay: {verdict}")
+        self.audit.seen["replies kept"] += len(self.audit.replies)
         for path, replies in self._originals.items():
             _require_whole(path, replies)
         for newcomer in self.newcomers:

@@ -10,8 +10,7 @@ from pathlib import Path
 from random import Random
 from unittest.mock import patch
 
-from kibitz.engine import plugins as registry
-from kibitz.engine import run
+from kibitz.engine import plugins, run
 from kibitz.engine.log.access import WAL, beside
 from kibitz.engine.runtime import context
 
@@ -22,8 +21,8 @@ from .runs import Run
 from .scenario import MEMORY, NO_LIMIT_USD, OWN, pick_faults, pick_quirk, pick_study
 
 _FORKED = 0.35
-# The code does not change here, and reading it again would take longer than a sitting.
-_fingerprint = cache(lambda read=registry.Registry.fingerprint: read(registry.Registry(Path())))
+# kibitz does not change here, and reading it again would take longer than a sitting.
+_digest_of_code = cache(plugins.digest_of_code)
 
 
 def simulate(seed, seen=None):
@@ -33,7 +32,7 @@ def simulate(seed, seen=None):
         tempfile.TemporaryDirectory(dir=MEMORY) as folder,
         chdir(folder),
         patch.object(logging.getLogger("kibitz"), "disabled", True),
-        patch.object(registry.Registry, "fingerprint", lambda _: _fingerprint()),
+        patch.object(plugins, "digest_of_code", _digest_of_code),
         # So low that these small studies have to queue.
         patch.multiple(context, _OPEN_AT_LEAST=1, _OPEN_PER_CALL_IN_FLIGHT=dice.choice([0, 2])),
     ):

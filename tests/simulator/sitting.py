@@ -19,6 +19,7 @@ from kibitz.engine.runtime import blocking
 from kibitz.engine.services import workers
 from kibitz.engine.services.sandbox import workspaces
 from kibitz.replay.branches import copy
+from kibitz.replay.checks import quick
 
 from .audit import Violation
 from .clock import Loop, in_real_time, monotonic
@@ -68,7 +69,9 @@ class Sitting:
             return self._ending(error)
         finally:
             self.disk.thaw()
-        self.audit.require(not self.slips.happened, f"it took no notice: {self.slips.happened}")
+            self.slips.count(self.seen)
+        is_unnoticed = self.slips.must_stop_the_run and not self.crashed
+        self.audit.require(not is_unnoticed, f"a slip went unnoticed: {self.slips.happened}")
         return "stopped" if self.crashed else "done"
 
     def _ending(self, error):
@@ -78,7 +81,7 @@ class Sitting:
                 return self._ending(error.__cause__) if error.__cause__ else "stopped"
             case asyncio.CancelledError() if self.blows & {"crash", "cancel"}:
                 return "stopped"
-            case RunSuspended():
+            case RunSuspended() if not self.slips.must_stop_the_run:
                 return str(error)
             case Suspension() | BadInput() if self.blows & FULL and "disk is full" in str(error):
                 return str(error)
@@ -190,11 +193,12 @@ class Sitting:
             return await call(caller, order)
 
         async def opened(path, **_):
-            Slips.in_force = self.slips
+            self.slips.is_open = True
             return Connection(path, self)
 
         stand_ins = [
-            (Slips, "in_force", None),
+            (Slips, "in_force", self.slips),
+            (quick, "_PLAYING_S", math.inf),
             (blocking, "_run", self._run),
             (workspaces, "to_thread", SimpleNamespace(run_sync=_at_once)),
             *((module, "monotonic", monotonic) for module in (client, retry, throttle)),

@@ -7,29 +7,50 @@ MANNERS = {
     "raises": lambda: {}["typo"],
     "exits": lambda: sys.exit(0),
     "returns True": lambda: True,
+    "returns None": lambda: None,
+    "returns 1e308": lambda: 1e308,
     "returns an object": object,
 }
+_SOUND = {("ending", "returns None"), ("score", "returns True")}
 
 
 class Slips:
     in_force = None
-    """Those of the sitting, once its run is open. The quick check comes before, and passes."""
+    """Those of the sitting."""
 
     def __init__(self, dice, hooks):
-        """`hooks` counts the clean run's calls of each. With none, nothing fails."""
+        """`hooks` counts the clean run's calls of each, before it was open and after."""
         self.calls, self.happened = Counter(), None
+        self.is_open = False
+        """Before, plug-ins are called by the quick check, and by the replay of changed code."""
         self._planned = None
         if hooks and dice.random() < 0.6:
-            hook = dice.choice(sorted(hooks))
-            self._planned = hook, dice.randint(1, hooks[hook])
-            self._manner = dice.choice([*MANNERS])
+            is_open, hook = call = dice.choices(*_weighted(hooks))[0]
+            self._planned = is_open, hook, dice.randint(1, hooks[call])
+            self._manner = dice.choice([name for name in MANNERS if (hook, name) not in _SOUND])
+
+    @property
+    def must_stop_the_run(self):
+        """The quick check forgives an exception, since its input is made up."""
+        return bool(self.happened) and (self._planned[0] or self._manner != "raises")
+
+    def count(self, seen):
+        if self.happened:
+            seen["slips in play" if self._planned[0] else "slips before play"] += 1
+            seen[f"plug-in {self._manner}"] += 1
 
     def result_of(self, hook, result):
-        self.calls[hook] += 1
-        if self._planned != (hook, self.calls[hook]):
+        self.calls[self.is_open, hook] += 1
+        if self._planned != (self.is_open, hook, self.calls[self.is_open, hook]):
             return result
-        self.happened = hook, self._manner
+        self.happened = f"`{hook}` {self._manner}"
         return MANNERS[self._manner]()
+
+
+def _weighted(hooks):
+    """Most slips come in play, where they can cost a reply."""
+    calls = sorted(hooks)
+    return calls, [4 if is_open else 1 for is_open, _ in calls]
 
 
 def slip(hook, result):
