@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from ...engine.arena import Tool
+from ...engine.errors import Suspension
 from ...engine.log.events import Adapted, Replied, Trimmed
 from ...engine.log.journal import Request, Stream
 from ...engine.prompts import Prompts
@@ -79,14 +80,20 @@ class Conversation:
                         limit = 2 * failed.tokens if is_of_output else limit
                         continue
                     if not (change := self._change_after(failed, failures[failed.cause])):
-                        # Through an outage, a trim that the server has asked for still holds.
-                        if not (failed.lasting or failures["bad_request"]):
-                            stream.doubts.pop(self, None)
+                        self._keep_trims_through(failed, failures)
                         raise
+                except Suspension as stop:
+                    self._keep_trims_through(stop, failures)
+                    raise
                 else:
                     stream.doubts.pop(self, None)
                     return reply
             self.follow(change)
+
+    def _keep_trims_through(self, stop: Suspension, failures: Counter[str]) -> None:
+        """Through an outage, Ctrl-C or the cap, a trim that the server asked for still holds."""
+        if not (stop.lasting or failures["bad_request"]):
+            self._caller.stream.doubts.pop(self, None)
 
     def follow(self, change: Trimmed | Adapted) -> None:
         stream = self._caller.stream
