@@ -11,7 +11,7 @@ MANNERS = {
     "returns 1e308": lambda: 1e308,
     "returns an object": object,
 }
-_SOUND = {("ending", "returns None"), ("score", "returns True")}
+_SOUND = {("ending", "returns None"), ("traces", "returns None"), ("score", "returns True")}
 
 
 class Slips:
@@ -24,9 +24,11 @@ class Slips:
         self.is_open = False
         """Before, plug-ins are called by the quick check, and by the replay of changed code."""
         self._planned = None
-        if hooks and dice.random() < 0.6:
+        if hooks and dice.random() < 0.8:
             is_open, hook = call = dice.choices(*_weighted(hooks))[0]
-            self._planned = is_open, hook, dice.randint(1, hooks[call])
+            # A resumed run has fewer calls left.
+            last = dice.randint(1, hooks[call])
+            self._planned = is_open, hook, dice.randint(1, last)
             self._manner = dice.choice([name for name in MANNERS if (hook, name) not in _SOUND])
 
     @property
