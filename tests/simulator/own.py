@@ -2,9 +2,10 @@
 
 from random import Random
 
+from simulator.slips import slip
+
 from kibitz.agents.methods import Method
 from kibitz.engine import Action, Arena, Game, Learner, Outcome, Step, Tool
-from simulator.slips import slip
 
 CUPS = ["left", "middle", "right"]
 

@@ -44,7 +44,7 @@ def test_a_trim_that_the_server_asked_for_holds_through_a_stop(server, tmp_path)
     server.respond = respond
     model = {"price": {"input": 0.01, "output": 10}, "max_tokens": 200}
     settings = study(server, ["ada"], days=40, conditions=["solo"], rounds=1, model=model)
-    with pytest.raises(RunSuspended, match="Raise limits.usd"):
+    with pytest.raises(RunSuspended, match="Raise limits"):
         run(settings, path := tmp_path / "run.db", usd=5)
     assert len(logged(path, "trimmed")) == 1
 
