@@ -8,6 +8,7 @@ import os
 import shutil
 import socket
 import sqlite3
+from bisect import bisect_left
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from functools import cache, lru_cache
@@ -46,7 +47,12 @@ _WAL_HEADER_BYTES = 32
 _COPIES = 3
 _STAMP, _CHANGES_BITS = "PRAGMA schema_version", 10
 _EVENT = "SELECT id, at, link FROM events"
-_SIZE_BYTES = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
+_EVENT_AT = f"{_EVENT} WHERE id = ?"
+_MOST_EVENTS = 2**40
+_PAGE_COUNT = slice(28, 32)
+"""In a run's header, which is the first to take in a side file."""
+_LENIENTLY = "PRAGMA writable_schema = ON"
+"""Reads a run that is shorter than its header says. SQLite otherwise refuses that."""
 
 
 def beside(run: Path, suffix: str) -> Path:
@@ -130,7 +136,7 @@ def goes_on_from(run: Path, joined: sqlite3.Connection) -> bool:
         with suppress(sqlite3.Error), closing(connect(run, "immutable=1")) as alone:
             last = alone.execute(f"{_EVENT} ORDER BY id DESC LIMIT 1").fetchone()
     try:
-        return not last or joined.execute(f"{_EVENT} WHERE id = ?", last[:1]).fetchone() == last
+        return not last or joined.execute(_EVENT_AT, last[:1]).fetchone() == last
     except sqlite3.DatabaseError:
         return False
 
@@ -170,22 +176,35 @@ def lacks_its_end(run: Path) -> bool:
 @lru_cache
 def _end_with(run: Path, wal: Path, *_: object) -> int:
     """The id of the run's last event with this side file, or 0 if that is another run's."""
-    # These two still tell when the run's end cannot be read without its side file.
-    own, size_bytes = _read_anyway(run, _STAMP) >> _CHANGES_BITS, size_of(run)
     with suppress(sqlite3.DatabaseError):
         copy, db = _joined(run, wal)
         with closing(db):
-            is_same = db.execute(_STAMP).fetchone()[0] >> _CHANGES_BITS == own
-            is_newer = db.execute(_SIZE_BYTES).fetchone()[0] >= size_bytes
-            if is_same and is_newer and goes_on_from(copy, db) and _is_whole(db):
+            # These two still tell when the run's end cannot be read without its side file.
+            stamps = _read_anyway(copy, _STAMP), db.execute(_STAMP).fetchone()[0]
+            is_same = stamps[0] >> _CHANGES_BITS == stamps[1] >> _CHANGES_BITS
+            pages = int.from_bytes(start_of(copy, _PAGE_COUNT.stop)[_PAGE_COUNT])
+            is_newer = db.execute("PRAGMA page_count").fetchone()[0] >= pages
+            # One that the run has gone on without could otherwise take it back in time.
+            last = _last_readable_event(copy)
+            goes_on = not last or db.execute(_EVENT_AT, last[:1]).fetchone() == last
+            if is_same and is_newer and goes_on and _is_whole(db):
                 return db.execute("SELECT coalesce(max(id), 0) FROM events").fetchone()[0]
     return 0
 
 
+def _last_readable_event(run: Path) -> tuple[object, ...] | None:
+    """In the run alone, which may be half-way through taking in its side file."""
+
+    def event(number: int) -> tuple[object, ...] | None:
+        with suppress(sqlite3.DatabaseError):
+            return db.execute(_EVENT_AT, [number]).fetchone()
+
+    with closing(connect(run, "immutable=1", _LENIENTLY)) as db:
+        return event(bisect_left(range(1, _MOST_EVENTS), True, key=lambda n: not event(n)))
+
+
 def _read_anyway(run: Path, query: str) -> int:
-    """From the run alone, even if it is shorter than it says. SQLite otherwise refuses that."""
-    leniently = "PRAGMA writable_schema = ON"
-    with suppress(sqlite3.Error), closing(connect(run, "immutable=1", leniently)) as db:
+    with suppress(sqlite3.Error), closing(connect(run, "immutable=1", _LENIENTLY)) as db:
         return db.execute(query).fetchone()[0]
     return 0
 

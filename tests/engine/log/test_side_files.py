@@ -91,6 +91,22 @@ def test_twins_that_cannot_be_read_alone_each_get_their_own_side_file(tmp_path):
             assert newest_in(path) == [name] * NEWEST
 
 
+@pytest.mark.parametrize(("before", "newest"), [(0, 3 * NEWEST), (2 * NEWEST, NEWEST + 1)])
+def test_a_half_folded_run_does_not_go_back_to_a_side_file_it_has_left(tmp_path, before, newest):
+    path = empty(tmp_path / "a.db")
+    with closing(sqlite3.connect(path)) as db, db:
+        for _ in range(before):
+            write_now(db, Place("t", 1, "s"), Suspended("-" * 200))
+    crash_after(path, NEWEST)
+    path = path.rename(tmp_path / "b.db")
+    with closing(sqlite3.connect(path)) as db, db:
+        write_now(db, Place("t", 1, "s"), Suspended("+" * 200))
+    crash_after(path, newest, is_half_folded=True)
+
+    with sole_writer(path := path.rename(tmp_path / "c.db")):
+        assert newest_in(path) == ["-"] * before + ["+"] + ["b"] * newest
+
+
 def test_a_run_leaves_its_resumed_copy_the_side_file_of_that_copy(left_open):
     crash_after(left_open, NEWEST)
     copy = shutil.copy(left_open, left_open.with_name("A-copy.db"))
