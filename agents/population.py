@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
-from ..engine.agent import Assignment, Guest, MethodSize, Player, Volume
-from ..engine.arena import Arena, History, Learner, Reader, Script
+from ..engine.agent import Assignment, Guest, MethodSize, OpenHistory, Player, Volume
+from ..engine.arena import Arena, Learner, Reader, Script
 from ..engine.errors import BadInput, unknown
 from ..engine.log.events import Event, Learnt, Noted, Proved
 from ..engine.log.journal import Stream
 from ..engine.log.reader import Store
 from ..engine.plugins import Registry, canonical, installed, is_file, returns
+from ..engine.plugins.blame import ask
 from ..engine.prompts import Prompts
 from ..engine.spending.cap import Traffic
 from ..engine.study.forks import has_person, models_of
@@ -27,8 +28,8 @@ from .models.config.routes import Route
 from .models.conversation import Caller
 from .models.ray_client import Answer, RemoteCall
 from .models.registry import Models
-from .players import DialoguePlayer, ScriptPlayer
-from .playing import reading
+from .players import DialoguePlayer, ScriptPlayer, check_actions_per_reply
+from .playing import advising, reading
 from .playing.action_watch import ActionWatch
 from .playing.dialogue import ModelDialogue, OpenDialogue
 from .playing.probe import probe
@@ -53,6 +54,7 @@ class Population:
         if study.summary.model and study.summary.model != EXCERPT:
             self.models.add(study.summary.model, "summary", "model", is_called=study.plays)
         for name, arena in arenas.items():
+            check_actions_per_reply(name, arena)
             for model in (*study.panel_of(name), *arena.models):
                 self._add_judge(model, "options", name, JUDGES, is_called=study.plays)
         for model in study.follow_up_models:
@@ -144,32 +146,52 @@ class Population:
         caller = self._caller(assignment) if is_paid(assignment.agent.model) else None
         return await self._methods.learn(assignment, caller)
 
+    async def advise(
+        self, assignment: Assignment, author: Reader, traces: Sequence[str], notes: str
+    ) -> str:
+        if is_script(assignment.agent.model):
+            script = self._script(assignment.arena, assignment.agent)
+            return ask(script, "advise", returns.text, tuple(traces), notes, author)
+        request = advising.request(assignment, author, traces, notes)
+        if is_paid(assignment.agent.model):
+            return await advising.of_model(self._caller(assignment), assignment, request)
+        return await advising.of_guest(self._dialogues(assignment), assignment, request)
+
     def reads(self, arena: Arena[Any], agent: Agent) -> bool:
         return not is_script(agent.model) or issubclass(self._script(arena, agent), Learner)
 
-    async def read(self, assignment: Assignment, reader: Reader, history: History) -> Noted:
-        if not is_script(assignment.agent.model):
-            found = await reading.read(self._dialogues(assignment), assignment, reader, history)
-            return Noted(assignment.name, *found)
-        script = self._script(assignment.arena, assignment.agent)
-        assert issubclass(script, Learner)
-        return Noted(assignment.name, returns.notes(script, history, reader))
+    async def read(self, assignment: Assignment, reader: Reader, history: OpenHistory) -> Noted:
+        if is_script(assignment.agent.model):
+            script = self._script(assignment.arena, assignment.agent)
+            assert issubclass(script, Learner)
+            return Noted(assignment.name, returns.notes(script, history, reader))
+        if (settings := self._study.history).delivery == "prompt":
+            return Noted(assignment.name, history.in_prompt(settings.budget_chars, reader.seed))
+        dialogues, advice = self._dialogues(assignment), self._methods.method_prompts(assignment)
+        memory = advice.recalled() if advice else ()
+        found = await reading.read(dialogues, assignment, reader, history, memory)
+        return Noted(assignment.name, *found)
 
     def player(self, assignment: Assignment, notes: str, seen: Sequence[Event]) -> Player:
         if is_script(assignment.agent.model):
             script = self._script(assignment.arena, assignment.agent)
             return ScriptPlayer(returns.script(script, assignment.seed, notes))
         advice = self._methods.method_prompts(assignment)
-        return DialoguePlayer(self._dialogues(assignment), assignment, advice, notes, seen)
+        carried = reading.carried(assignment, notes, self._study.history)
+        # Whoever plays from outside gives one action at a time.
+        is_model = is_paid(assignment.agent.model) and not assignment.agent.harness
+        limit = (assignment.arena.options.actions_per_reply or 1) if is_model else 1
+        dialogues = self._dialogues(assignment, limit)
+        return DialoguePlayer(dialogues, assignment, advice, carried, seen, limit)
 
-    def _dialogues(self, assignment: Assignment) -> OpenDialogue:
+    def _dialogues(self, assignment: Assignment, actions_per_reply: int = 1) -> OpenDialogue:
         if not is_paid(assignment.agent.model):
             return partial(GuestDialogue, self._guests.get(assignment.name), assignment)
         caller = self._caller(assignment)
         if self._harnesses and assignment.agent.harness:
             return self._harnesses.dialogues(assignment, caller)
         watch = None if assignment.agent.score_no_action else self._watch
-        return partial(ModelDialogue, caller, watch and watch.seat(caller))
+        return partial(ModelDialogue, caller, watch and watch.seat(caller), actions_per_reply)
 
     def _caller(self, to: Assignment) -> Caller:
         return self.models.caller(to.agent.model, to.stream, to.prompts, to.name, to.seat)

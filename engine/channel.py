@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, partial, wraps
-from typing import Any, TypeVar, cast
+from typing import Any, NoReturn, TypeVar, cast
 
 from msgspec import Struct
 
@@ -40,13 +40,25 @@ class Document:
         return self._text if isinstance(self._text, str) else self._text()
 
 
+def _refuse_change(*_: Any, **__: Any) -> NoReturn:
+    raise Unusable("The channel changes the past, which all readers share. Change a copy")
+
+
+class SharedDetails(dict[str, float]):
+    """A record's details, which every reader is given too."""
+
+    __setitem__ = __delitem__ = __ior__ = _refuse_change
+    clear = pop = popitem = setdefault = update = _refuse_change
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (self.copy(),)
+
+
 class SharedDocument(Document):
     """One that every reader is given, so that no channel can write one reader's text into it."""
 
     __slots__ = ()
-
-    def __setattr__(self, name: str, value: object) -> None:
-        raise Unusable("The channel changes the past, which all readers share. Make a new Document")
+    __setattr__ = _refuse_change
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy is the channel's own."""
@@ -81,6 +93,8 @@ class Round(Struct, frozen=True):
     """Best first. Ties are in a seeded order, so no label is favoured."""
     leaderboard: Document
     traces: tuple[Document, ...]
+    advice: Sequence[Document] = ()
+    """What its players wrote for others afterwards, for a channel marked `with_advice`."""
 
     @property
     def champion(self) -> Record:
@@ -96,7 +110,10 @@ class Past:
         labels: Sequence[str],
         reader: str | None,
         summary: Document | None,
+        seed: int = 0,
     ) -> None:
+        self.seed = seed
+        """For a channel that draws lots: one for each round, the same in every condition."""
         self._rounds = rounds
         self.latest = rounds[-1]
         self.labels = labels
@@ -109,6 +126,10 @@ class Past:
         # Made when asked for, so that a trial need not hold the rounds that its channel ignores.
         return tuple(self._rounds)
 
+    def last(self, rounds: int) -> Sequence[Round]:
+        """The newest rounds, which spares loading the others."""
+        return self._rounds[-rounds:]
+
     @property
     def reader(self) -> str:
         """The label of the agent that the documents are for."""
@@ -118,6 +139,7 @@ class Past:
 
 
 Channel = Callable[[Past], Iterable[Document]]
+"""Any keyword-only parameters after the `Past` are its options."""
 
 
 ChannelT = TypeVar("ChannelT", bound=Channel)
@@ -128,6 +150,16 @@ def for_everyone(channel: ChannelT) -> ChannelT:
     # The function itself, since `functools.wraps` copies the mark to whatever wraps it.
     vars(function_of(channel))["marked_for_everyone"] = function_of(channel)
     return channel
+
+
+def with_advice(channel: ChannelT) -> ChannelT:
+    """Mark a channel that shows `Round.advice`, so that every player is asked to write some."""
+    vars(function_of(channel))["shows_advice"] = True
+    return channel
+
+
+def shows_advice(channel: Channel) -> bool:
+    return hasattr(function_of(channel), "shows_advice")
 
 
 def is_for_everyone(channel: Channel) -> bool:
@@ -145,8 +177,8 @@ class Summarised(Struct, frozen=True):
     request: Callable[[Round, Prompts], Sequence[str]]
     excerpt: Callable[[Round], str]
 
-    def __call__(self, past: Past) -> Iterable[Document]:
-        return self.channel(past)
+    def __call__(self, past: Past, **options: Any) -> Iterable[Document]:
+        return self.channel(past, **options)
 
 
 def summarised(

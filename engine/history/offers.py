@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from functools import cached_property, partial
 from operator import attrgetter
-from typing import cast
+from typing import Any, cast
 
 from ..channel import (
     Channel,
@@ -18,10 +18,14 @@ from ..channel import (
     function_of,
     is_for_everyone,
 )
+from ..errors import Unusable
 from ..log.events import Offered
 from ..plugins import returns
 from ..plugins.blame import blaming
 from ..prompts import Prompts
+
+_MOST_DOCUMENTS = 1_000_000
+"""A generator with no end is never long in one call, so nothing else would stop it."""
 
 
 class Offers:
@@ -31,24 +35,31 @@ class Offers:
         rounds: Sequence[Round],
         labels: Sequence[str],
         summary: Document | None,
+        options: Mapping[str, Any] | None = None,
+        seed: int = 0,
     ) -> None:
+        self._options, self._seed = options or {}, seed
         self._channel = channel
         self._rounds = rounds
         self._labels = tuple(labels)
         self._summary = summary
 
-    def open(self, reader: str, own: Collection[str] = ()) -> tuple[list[Document], Offered]:
+    def open(
+        self, reader: str, own: Collection[str] = (), inherited: Sequence[Document] = ()
+    ) -> tuple[list[Document], Offered]:
         """The reader's documents in listing order, with the traces of the labels in `own` added."""
         shown = self._for_everyone if is_for_everyone(self._channel) else self._ask(reader)
-        if not own:
+        if not (own or inherited):
             return shown
-        held = set(shown[0])
+        held, ids = set(shown[0]), {document.id for document in shown[0]}
         extra = [trace for label in own for trace in self._traces[label] if trace not in held]
+        extra += (document for document in inherited if document.id not in ids)
         return _arranged([*shown[0], *extra]) if extra else shown
 
     def _ask(self, reader: str | None) -> tuple[list[Document], Offered]:
         with blaming(function := function_of(self._channel)):
-            given = function(Past(self._rounds, self._labels, reader, self._summary))
+            past = Past(self._rounds, self._labels, reader, self._summary, self._seed)
+            given = function(past, **self._options)
             return _arranged(_checked(function, given))
 
     @cached_property
@@ -79,7 +90,9 @@ def _checked(channel: Channel, given: Iterable[Document] | None) -> Iterator[Doc
     if not isinstance(cast(object, given or ()), Iterable):
         returns.refuse("a list of Documents, or yield them", given)
     by_id: dict[str, Document] = {}
-    for document in given or ():
+    for count, document in enumerate(given or ()):
+        if count > _MOST_DOCUMENTS:
+            raise Unusable(f"gives one reader more than {_MOST_DOCUMENTS:,} Documents")
         if type(document) is not SharedDocument and type(document) is not Document:
             returns.refuse("Documents", document)
         if (first := by_id.get(document.id)) is None:

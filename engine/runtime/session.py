@@ -35,6 +35,7 @@ from ..study.load import (
 )
 from ..study.part import Numbers, Part, span
 from ..study.resolved import ResolvedStudy
+from ..study.settings import HELD_OUT
 from ..study.trials import Trial, episodes_planned, rounds_planned
 from ..tasks import background, shielded
 from ..version import own_commit, own_version, written_by
@@ -174,7 +175,9 @@ async def _session(
 
 
 def is_complete(store: Store, trials: Sequence[Trial]) -> bool:
-    return all(not t.rounds or store.last(Place(t.id, t.rounds, "seal")) for t in trials)
+    seals = [Place(trial.id, trial.rounds, "seal") for trial in trials if trial.rounds]
+    seals += (Place(t.id, number, f"{HELD_OUT}|seal") for t in trials for number in t.held_out)
+    return all(map(store.last, seals))
 
 
 def _scheduler(on_ray: bool) -> type[Scheduler]:
@@ -197,14 +200,16 @@ async def check_resume(resolved: ResolvedStudy, path: Path) -> tuple[ResolvedStu
         study, changes = amended(before.study, filled.study, record, resolved.summarised)
         resolved, filled = (with_ids_of(each, study) for each in (resolved, filled))
         edited = resolved.registry.changed_since(logged_code(store))
-        # What was hidden went unchecked meanwhile.
+        # What was hidden went unchecked meanwhile, and no digest covers all that a plug-in reads.
         may_return = any(cell not in study.hidden for cell in before.study.hidden)
-        if edited or may_return or before.commit != own_commit():
+        suspects = edited or ["kibitz"] * (may_return or before.commit != own_commit())
+        if suspects or resolved.registry.plugins:
             # Changed code may go on with a run only if it would have written the same log.
-            logger.info("code has changed; replaying the run before it resumes", code=edited)
-            checked = await re_execute(filled, store, resolved.trials, grown=True)
+            logger.info("replaying the run before it resumes", changed=edited)
+            with resolved.registry.files.doubting(edited):
+                checked = await re_execute(filled, store, resolved.trials, grown=True)
             if checked.divergence:
-                raise _edited(checked.divergence, edited or ["kibitz"])
+                raise _edited(checked.divergence, suspects or ["what a plug-in reads"])
     return resolved, changes + [f"code: {name}" for name in edited]
 
 
