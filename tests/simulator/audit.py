@@ -138,6 +138,8 @@ class Audit:
         if there == here:
             return own and source.seq < call.seq
         match kind, here.purpose:
+            case "said", "read" if own:  # Its method's memory opens the reading stage.
+                return there.round < here.round
             case "said", "read" | "summary":
                 shown = ("summary",) if here.purpose == "summary" else _WITH_TRACES
                 return there.round < here.round and self.channel in shown
@@ -145,7 +147,7 @@ class Audit:
                 return there.round < here.round and own
             case "notes", "play":
                 return there.round == here.round and own
-            case "lesson", "learn" | "play":
+            case "lesson", "learn" | "play" | "read":
                 return own
             case "summary", "read" | "summary":
                 return self.channel == "summary"
