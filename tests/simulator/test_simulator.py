@@ -20,6 +20,7 @@ from kibitz.engine.spending.bill import Bill
 from kibitz.replay.branches import copy
 
 QUICK_SEEDS = (0, 2, 3, 11, 21, 22)
+TWO = {"agents": {"ada": {"model": "ada"}, "bo": {"model": "ada"}}}
 
 
 def test_studies_come_through_their_faults():
@@ -37,12 +38,13 @@ def test_a_seed_repeats_its_requests_in_the_same_order():
     assert simulate(3) == simulate(3) != simulate(8)
 
 
-def only(monkeypatch, family="drugwars", blow="crash", move="renamed alone", forked=0):
+def only(monkeypatch, family="drugwars", blow="crash", move="renamed alone", forked=0, **study):
     """So that one of the first seeds meets the planted fault."""
     monkeypatch.setattr(scenario, "FAMILIES", {family: 1})
     monkeypatch.setattr(scenario, "_BLOWS", (blow,) * 5)
     monkeypatch.setattr(scenario, "_MOVES", (move,) * 4)
     monkeypatch.setattr(simulation, "_FORKED", forked)
+    monkeypatch.setattr(simulation, "pick_study", lambda dice: scenario.pick_study(dice) | study)
 
 
 def send_without_waiting_for_the_commit(monkeypatch):
@@ -75,7 +77,7 @@ def ask_again_for_a_logged_reply(monkeypatch):
 
 
 def publish_traces_on_the_leaderboard_channel(monkeypatch):
-    only(monkeypatch, blow="reader")
+    only(monkeypatch, "own", "reader", channels=["leaderboard"], conditions=["social"], **TWO)
     monkeypatch.setattr(builtin, "leaderboard", builtin.full)
 
 
@@ -127,7 +129,7 @@ def cancel_the_calls_in_flight_when_a_plug_in_fails(monkeypatch):
             handles = [group.start_soon(outcome, one) for one in work]
         return [handle.return_value for handle in handles]
 
-    only(monkeypatch, "own", "reader")
+    only(monkeypatch, "own", "reader", limits={"concurrency": 256}, **TWO)
     monkeypatch.setattr(tasks, "outcomes", hasty)
     monkeypatch.setattr(scheduler, "outcomes", hasty)
 
