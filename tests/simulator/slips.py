@@ -33,8 +33,8 @@ class Slips:
 
     @property
     def must_stop_the_run(self):
-        """The quick check forgives an exception, since its input is made up."""
-        return bool(self.happened) and (self._planned[0] or self._manner != "raises")
+        """The quick check may blame its made-up input, and a replay the end of the log."""
+        return bool(self.happened) and self._planned[0]
 
     def count(self, seen):
         if self.happened:
