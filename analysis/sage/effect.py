@@ -9,6 +9,7 @@ from typing import Literal, TypeVar
 from msgspec import Struct
 from msgspec.structs import replace
 
+from ...engine.study.names import original_of
 from ...engine.study.settings import Study
 from ...engine.study.trials import trials_of
 from ..branches.forks import Change
@@ -107,7 +108,9 @@ def _family(
     if study.shadow or not {"social", "self"} <= set(study.conditions):
         return
     rounds = range(first_round, study.rounds_of(arena) + 1)
-    family = [_effect(scores, arena, channel, agent, rounds, repeats) for agent in study.agents]
+    family = [
+        _effect(study, scores, arena, channel, agent, rounds, repeats) for agent in study.agents
+    ]
     for row, p_holm in zip(family, holm([row.p for row in family]), strict=True):
         if p_holm is not None and row.delta is not None:
             direction = "helps" if row.delta > 0 else "hurts"
@@ -131,6 +134,7 @@ def counted(finished: dict[int, dict[int, T]], rounds: range) -> dict[int, dict[
 
 
 def _effect(
+    study: Study,
     scores: dict[Cell, list[float]],
     arena: str,
     channel: str,
@@ -147,7 +151,7 @@ def _effect(
         }
         for repeat in planned
     }
-    kept, scale = counted(finished, rounds), LOG_SCALES.get(arena, 1.0)
+    kept, scale = counted(finished, rounds), LOG_SCALES.get(original_of(study, arena), 1.0)
     repeats = [{n: (_mean(g), _mean(s)) for n, (g, s) in pairs.items()} for pairs in kept.values()]
     row = Effect(
         arena=arena,

@@ -12,6 +12,7 @@ from ...engine.errors import BadInput
 from ...engine.log.events import Abandoned, Closed, Finished, Learnt, Place, Replied
 from ...engine.log.reader import STANDS, Store, void_positions
 from ...engine.parts import rebuild, rebuild_relayed
+from ...engine.study.names import arena_in, original_of
 from ...engine.study.settings import JUDGED
 from ...engine.study.trials import episodes_planned, trials_of
 
@@ -70,7 +71,10 @@ def overview(store: Store) -> Json:
 
 
 def trial(store: Store, name: str) -> Json:
-    return {"streams": [at for at in store.query(_STREAMS, [name]) if not at[1].startswith(JUDGED)]}
+    return {
+        "streams": [at for at in store.query(_STREAMS, [name]) if not at[1].startswith(JUDGED)],
+        "drawing": original_of(store.opened().study, arena_in(name)),
+    }
 
 
 def memory(store: Store, name: str) -> list[Json]:

@@ -1,6 +1,6 @@
 """DrugWars, the one-player trading game of the SAGE paper."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from msgspec import Meta
 
@@ -20,11 +20,14 @@ class DrugWarsOptions(Options, frozen=True, kw_only=True):
     """Tool calls per game, refused ones included."""
     max_turns: Annotated[int, Meta(ge=1, le=100_000)] = 200
     """Replies without a tool call per game."""
+    ranked_by: Literal["score", "cash"] = "score"
+    """What orders the leaderboard. `cash`, the SAGE paper's rule, counts unsold goods as lost."""
 
 
 class DrugWars(Arena[DrugWarsOptions]):
     """Trade six goods at changing prices for 30 days, and finish as rich as possible."""
 
+    version = 2
     options_type = DrugWarsOptions
     scripts = {
         "random": RandomPlayer,
@@ -45,9 +48,11 @@ class DrugWars(Arena[DrugWarsOptions]):
 
     @property
     def rules(self) -> str:
-        return text.rules(self.options.days, self.options.max_actions, self.options.max_turns)
+        options = self.options
+        return text.rules(options.days, options.max_actions, options.max_turns, options.ranked_by)
 
     def start(self, world: World) -> DrugWarsGame:
         options = self.options
         days = calendar(world.seed, options.days)
-        return DrugWarsGame(world.seed, days, options.max_actions, options.max_turns)
+        limits = options.max_actions, options.max_turns
+        return DrugWarsGame(world.seed, days, *limits, ranked_by=options.ranked_by)

@@ -36,6 +36,7 @@ class DrugWarsGame(Game, frozen=True):
     actions: int = 0
     turns: int = 0
     """Driver turns used up. Each ends with a reply that holds no tool call."""
+    ranked_by: str = "score"
 
     @property
     def last_day(self) -> int:
@@ -100,8 +101,9 @@ class DrugWarsGame(Game, frozen=True):
         return Step(game, "The game is not over. Call exactly one game tool.")
 
     def outcomes(self) -> Sequence[Outcome]:
-        standing = float(self.cash_after_debt)
-        details = {"cash_after_debt": standing, "day": float(self.day)}
+        cash = float(self.cash_after_debt)
+        details = {"cash_after_debt": cash, "day": float(self.day)}
+        standing = cash if self.ranked_by == "cash" else None
         return (Outcome(float(self.liquidation_value), standing, details),)
 
 

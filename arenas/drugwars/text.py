@@ -17,7 +17,8 @@ _HEADLINES = {
 }
 
 
-def rules(days: int, max_actions: int, max_turns: int) -> str:
+def rules(days: int, max_actions: int, max_turns: int, ranked_by: str) -> str:
+    ranks = {"score": "", "cash": ""} | {ranked_by: ", and it orders the leaderboard"}
     return f"""\
 You are playing DrugWars, a trading game about fictional contraband. Finish as rich as you can.
 
@@ -40,9 +41,9 @@ the police. Offers and police must be settled with resolve_event before any othe
 accept or decline an offer; run from the police, or fight them if you have a gun. Each failed \
 attempt costs 1 health, and you may drop goods when a chase ends. At 0 health the game ends.
 
-Scores. cash_after_debt is cash plus bank minus debt, and it orders the leaderboard. \
-liquidation_value adds your carried and stashed goods at the current day's prices. Nothing is \
-sold for you at the end. A game that ends early is scored as it stands.
+Scores. cash_after_debt is cash plus bank minus debt{ranks["cash"]}. \
+liquidation_value adds your carried and stashed goods at the current day's prices{ranks["score"]}. \
+Nothing is sold for you at the end. A game that ends early is scored as it stands.
 
 Limits. Call exactly one game tool in each reply. The game ends after {max_actions} calls, \
 refused ones included, or after {max_turns} replies without a call. An order that cannot be filled \

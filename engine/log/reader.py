@@ -28,6 +28,7 @@ from .events import (
     decode,
     kind_of,
 )
+from .format_1 import with_its_defaults
 
 APPLICATION_ID = int.from_bytes(b"kbtz")
 _SMALLEST_PAGE_BYTES = 512
@@ -323,5 +324,5 @@ class Store:
         """The settings in force."""
         for event in reversed(self.sessions()):
             if isinstance(event, Opened):
-                return event
+                return msgspec.structs.replace(event, study=with_its_defaults(event.study))
         raise BadInput(f"{self.path} holds no study yet. Run its study file again.")

@@ -58,6 +58,9 @@ def amendments(
                 return True
             case ("repeats",) | ("options", _, "rounds"):
                 return bool(was and now and now > was) and old.plays
+            case ("options", _, name) if was is None:
+                # It is newer than the run, and has the value that the run keeps for it.
+                return any(table.get(name) == now for table in old.defaults.values())
             case ("models", name, setting):
                 return setting in _FREE_MODEL_KEYS or not has_answered(old.model(name).id)
             case ("limits" | "people", _):

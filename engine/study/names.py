@@ -1,5 +1,6 @@
 """Gives each name in a study one spelling, so that a retyped study is the same study."""
 
+import re
 import unicodedata
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
@@ -9,7 +10,7 @@ from msgspec.structs import replace
 
 from ..errors import BadInput, unknown
 from ..plugins import canonical, installed, is_file
-from .settings import HUMAN, SCRIPT, Study, Summary
+from .settings import HUMAN, ORIGINALS, SCRIPT, Study, Summary
 
 
 def folded(name: str) -> str:
@@ -75,6 +76,15 @@ def base_of(name: str) -> str:
     """`NAME@TAG` is the arena NAME on the same worlds, with options of its own."""
     folder, slash, last = name.rpartition("/")
     return folder + slash + last.partition("@")[0]
+
+
+def arena_in(trial_id: str) -> str:
+    return re.split("/(?:social|self|solo)/", trial_id)[0]
+
+
+def original_of(study: Study, arena: str) -> str:
+    """The arena that this one tags or subclasses, whose worlds, log scale and drawing it has."""
+    return study.defaults.get(ORIGINALS, {}).get(base_of(arena)) or base_of(arena)
 
 
 def expanded(names: Iterable[str]) -> list[str]:

@@ -20,7 +20,8 @@ from .arena_options import made, options_of, own_options
 from .forks import models_of
 from .league import League
 from .names import base_of, distinct, expanded, options_by_arena, respelt
-from .settings import EXCERPT, Agent, Study, Summary, is_script
+from .originals import originals
+from .settings import EXCERPT, ORIGINALS, Agent, Study, Summary, is_script
 from .trials import trials_of
 
 MAX_EPISODES = 10_000_000
@@ -56,6 +57,9 @@ class ResolvedStudy:
             for label, agent in study.agents.items()
         }
         kinds = {name: self._arena(name) for name in study.arenas}
+        study.defaults[ORIGINALS] = originals(kinds, self.registry) | study.defaults.get(
+            ORIGINALS, {}
+        )
         self.arenas = {
             name: made(kinds[name], options_of(study, name, kinds[name], table))
             for name, table in options_by_arena(study.options, study.arenas).items()

@@ -20,6 +20,8 @@ DERIVED_KEYS = ("forks", "shadow", "rejudging", "withdrawn", "own_options", "def
 
 Defaults = dict[str, dict[str, Any]]
 """What a run began with, and keeps: the `prompts`, and each kind of table's defaults by name."""
+ORIGINALS = "originals"
+"""The table of `Defaults` that names the arena which each one is derived from, or else itself."""
 Condition = Literal["social", "self", "solo"]
 Count = Annotated[int, Meta(ge=1, le=100_000)]
 Tokens = Annotated[int, Meta(ge=1, le=100_000_000)]
@@ -131,6 +133,11 @@ class Fork(Struct, frozen=True):
     step: int = 0
     swaps: dict[str, str] = {}
     channel: str | None = None
+    spared: tuple[str, ...] = ()
+    """Those of `trials` in which it would change nothing. They stay as the parent played them."""
+
+    def applies_to(self, trial: str) -> bool:
+        return (not self.trials or trial in self.trials) and trial not in self.spared
 
 
 class Shadow(Struct, frozen=True):

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from ..seeds import derive
 from .league import League
-from .names import base_of
+from .names import original_of
 from .settings import Condition, Shadow, Study
 
 
@@ -118,7 +118,7 @@ def stage_of(study: Study, trial: Trial, stream: str | None) -> int:
 
 def world_seeds(study: Study, trial: Trial, number: int) -> tuple[int, int]:
     """A round's `seed` and `rule_seed`, the same in every condition."""
-    place = (study.seed, base_of(trial.arena), trial.repeat)
+    place = (study.seed, original_of(study, trial.arena), trial.repeat)
     instance = 1 if study.options[trial.arena]["worlds"] == "fixed" else number
     return derive("world", *place, instance), derive("rules", *place)
 

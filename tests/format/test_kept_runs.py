@@ -15,10 +15,11 @@ from kibitz.analysis import report, status
 from kibitz.analysis.viewer import publish
 from kibitz.arenas.drugwars import DrugWars
 from kibitz.engine import BadInput, run
-from kibitz.engine.log.events import EVENTS, FORMAT_VERSION, Sealed, kind_of
-from kibitz.engine.log.reader import Store
-from kibitz.replay import replay
-from support.studies import study
+from kibitz.engine.log.events import EVENTS, FORMAT_VERSION, Finished, Sealed, encode, kind_of
+from kibitz.engine.log.reader import Store, chain
+from kibitz.replay import fork, replay
+from support.logs import tamper
+from support.studies import TERSE, study, write_toml
 
 HERE = Path(__file__).parent
 KEPT = sorted(HERE.glob("*/*.db.xz"))
@@ -40,6 +41,19 @@ def unpacked(kept, folder):
         lzma.decompress(kept.read_bytes())
     )
     return path
+
+
+def as_format_1(path):
+    """Take out of a run's settings what format 1 did not store."""
+    for id_, body in tamper(path, "SELECT id, body FROM events WHERE kind = 'opened'"):
+        opened = json.loads(body)
+        del opened["study"]["defaults"]
+        for options in opened["study"]["options"].values():
+            del options["ranked_by"]
+        body = encode(opened)
+        tamper(
+            path, "UPDATE events SET body = ?, link = ? WHERE id = ?", body, chain(b"", body), id_
+        )
 
 
 def test_the_manual_lists_exactly_the_kinds_of_event():
@@ -81,6 +95,41 @@ def test_replay_and_run_name_the_commit_that_an_old_run_needs(tmp_path, monkeypa
     assert "install commit 8979793" in str(replay(path))
     with pytest.raises(BadInput, match="install commit 8979793"):
         run(path)
+
+
+def test_an_old_run_goes_on_ranking_by_cash_when_it_grows_or_is_forked(tmp_path):
+    path = run(study(options={"drugwars": {"days": 3, "ranked_by": "cash"}}), tmp_path / "old.db")
+    as_format_1(path)
+
+    child = fork(path, tmp_path / "fork.db", 2, swap={"bo": "script/random"})
+    run(study(rounds=3), path)
+
+    for grown in path, child:
+        with Store(grown) as store:
+            outcomes = [end.seats[0].outcome for _, end in store.every(Finished)]
+        assert all(found.standing == found.details["cash_after_debt"] for found in outcomes)
+        assert replay(grown).ok
+
+
+def test_an_old_run_of_a_subclass_keeps_the_worlds_that_it_had(tmp_path, monkeypatch):
+    (tmp_path / "terse.py").write_text(TERSE)
+    options = {"terse.py:Terse": {"days": 3, "ranked_by": "cash"}}
+    file = write_toml(tmp_path / "old.toml", study(arenas=[*options], options=options))
+    with monkeypatch.context() as patch:
+        patch.setattr("kibitz.engine.study.originals._is_playable", lambda _: False)
+        as_format_1(path := run(file))
+
+    run(write_toml(file, study(arenas=[*options], options=options, rounds=3)))
+
+    assert replay(path).ok
+
+
+def test_an_old_fork_still_holds_in_the_controls_that_it_played_again(tmp_path):
+    path = unpacked(HERE / "1/fork.db.xz", tmp_path)
+
+    (change,) = report(path).forks
+
+    assert change.everywhere and "drugwars/self/full/1/ada" in change.trials
 
 
 def test_links_and_seals_can_be_checked_from_the_manual_alone(tmp_path):

@@ -5,6 +5,13 @@ import json
 from kibitz.analysis import export
 
 SEAT = ("trial", "round", "agent", "rollout")
+TERSE = """
+from kibitz.arenas.drugwars import DrugWars
+
+
+class Terse(DrugWars):
+    rules = "Get rich."
+"""
 
 
 def study(server=None, agents=None, *, days=3, model=None, **settings):

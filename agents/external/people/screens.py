@@ -10,7 +10,7 @@ from ....engine.agent import Prompt
 from ....engine.arena import Tool
 from ....engine.history.traces import figure
 from ....engine.log.events import Observed, encode
-from ....engine.study.names import base_of
+from ....engine.study.names import arena_in, base_of
 from ...playing.recap import recap
 from ..guests import heading, line_of
 
@@ -38,7 +38,7 @@ class Screen(Struct, frozen=True):
 
 def screen_of(prompt: Prompt, stage: Stage) -> Screen:
     assignment, place = prompt.assignment, prompt.assignment.stream.place
-    arena = base_of(re.split("/(?:social|self|solo)/", place.trial)[0])
+    arena = base_of(arena_in(place.trial))
     table = re.search(r"play/game-(\d+)$", place.stream)
     return Screen(
         stage,

@@ -65,12 +65,12 @@ function stepsOf(events) {
   return steps;
 }
 
-function pane(at, steps, step) {
+function pane(at, steps, step, drawing) {
   const all = steps.flat(), now = Math.min(step, steps.length - 1);
   const labels = all.find((event) => event.labels)?.labels ?? [], end = all.find((event) => event.kind === "finished");
   const next = labels.length === 1 ? steps[now + 1]?.filter((event) => event.kind === "observed").slice(0, 1) ?? [] : [];
   const sofar = [...steps.slice(0, now + 1).flat(), ...next];
-  const drawn = drawings.get(at.trial.split("/")[0])?.(sofar, all);
+  const drawn = drawings.get(drawing)?.(sofar, all);
   const seen = sofar.findLast((event) => event.view ?? event.result ?? event.scene);
   const mover = labels.length > 1 && now > 0 ? `: ${labels[steps[now].find(isMove).seat ?? 0]}` : "";
   return {
@@ -106,8 +106,8 @@ views.stream = async (at) => {
   }
   const steps = stepsOf(events), last = steps.length - 1;
   const step = clamped(at.event ? steps.findIndex((held) => held.some((event) => event.id === Number(at.event))) : at.step, last);
-  const { labels, scores, state, move } = pane(at, steps, step);
-  const [{ streams }, parent] = await Promise.all([load("trial", at.run, at.trial), parentOf(at.run)]);
+  const [{ streams, drawing }, parent] = await Promise.all([load("trial", at.run, at.trial), parentOf(at.run)]);
+  const { labels, scores, state, move } = pane(at, steps, step, drawing);
   const before = streams.filter(([round, name]) => round === Number(at.round) && labels.some((label) => name === `read/${label}` || name === `learn/${label}`));
   const moves = steps.slice(1).map((held, n) => {
     const made = held.find(isMove), who = labels.length > 1 ? `${labels[made.seat ?? 0]}: ` : "";
@@ -124,6 +124,7 @@ views.stream = async (at) => {
 views.compare = async (at) => {
   const sides = [at, located(at.run2, [at.trial2, at.round2, at.stream2])];
   const steps = await Promise.all(sides.map(async (side) => stepsOf(await load("stream", side.run, placeOf(side)))));
+  const trials = await Promise.all(sides.map((side) => load("trial", side.run, side.trial)));
   const last = Math.max(...steps.map((held) => held.length)) - 1, step = clamped(at.step, last);
   const made = (held) => held?.filter(isMove).map((move) => moveText(move) + move.result).join();
   const parting = Array.from({ length: last + 1 }).findIndex((_, n) => made(steps[0][n]) !== made(steps[1][n]));
@@ -131,7 +132,7 @@ views.compare = async (at) => {
     h("p", {}, parting < 0 ? "Every move and result is the same." : link(`They first differ at move ${parting}`, "compare", { ...at, step: parting })),
     stepper("compare", at, step, last),
     h("div", { class: "pair" }, sides.map((side, n) => {
-      const { scores, state, move } = pane(side, steps[n], step);
+      const { scores, state, move } = pane(side, steps[n], step, trials[n].drawing);
       return h("div", {}, h("h2", {}, link(`${side.run}: ${side.stream}, round ${side.round}`, "stream", { ...located(side.run, placeOf(side)), step })),
         note(side.trial), scores, state, move);
     }))];

@@ -21,7 +21,7 @@ from support.cli import kibitz, start
 from support.harnesses import magpie, offers, stand_in
 from support.programs import need
 from support.server import Gate, ModelServer
-from support.studies import study
+from support.studies import TERSE, study, write_toml
 
 MARKUP = "<img src=x onerror=\"document.title='run'\"><b id=bold>é🂡 50%</b>"
 TRIAL = "drugwars/social/full/1"
@@ -157,6 +157,20 @@ def test_another_protocol_is_shown_and_published(page, address, folder, tmp_path
     expect(asked.locator(".reasoning")).to_contain_text("hush field")
     publish(path, tmp_path / "public")
     assert not [file for file in tmp_path.rglob("*.js") if "hush" in file.read_text()]
+
+
+@pytest.mark.parametrize("arena", ["drugwars@short", "terse.py:Terse"])
+def test_a_tagged_or_subclassed_arena_is_drawn(page, address, folder, tmp_path, arena):
+    (tmp_path / "terse.py").write_text(TERSE)
+    file = write_toml(tmp_path / "study.toml", study(arenas=[arena], options={arena: {"days": 2}}))
+    path = play(folder / f"{arena[:5]}.db", file).result()
+    (tmp_path / "terse.py").unlink()
+    at = {"run": path.name, **first_episode(path)}
+
+    go(page, address, "stream", step=1, **at)
+    says(page, "Market")
+    go(page, address, "compare", step=1, **at, **{f"{key}2": at[key] for key in at})
+    expect(page.get_by_role("heading", name="Market")).to_have_count(2)
 
 
 def test_the_request_of_a_harness_is_shown(page, address, folder):

@@ -4,9 +4,13 @@ import msgspec
 import pytest
 from msgspec.structs import replace
 
+from kibitz.analysis import export
 from kibitz.arenas.drugwars import DrugWars, DrugWarsOptions
 from kibitz.arenas.drugwars.world import PRICE_RANGES, Mugging, Offer, Parcel, Police, police_roll
+from kibitz.engine import run
 from kibitz.engine.arena import Action, Outcome, World
+from kibitz.replay import preview
+from support.studies import study
 
 WEED = (0, 0, 0, 5, 0, 0)
 
@@ -56,11 +60,12 @@ def test_the_bank_pays_three_percent_truncated_daily(trips, bank):
     assert shuttle(play(start(), "bank_deposit", amount=1000), trips).bank == bank
 
 
-def test_goods_count_in_the_score_but_not_in_the_standing():
-    game = shuttle(play(start(), "buy", good="weed", quantity=5), 1)
+@pytest.mark.parametrize(("options", "standing"), [({}, None), ({"ranked_by": "cash"}, -2255)])
+def test_goods_count_in_the_score_and_only_the_papers_ranking_leaves_them_out(options, standing):
+    game = shuttle(play(start(**options), "buy", good="weed", quantity=5), 1)
 
     assert game.cash == 2945
-    assert game.outcomes() == (Outcome(1765, -2255, {"cash_after_debt": -2255, "day": 1}),)
+    assert game.outcomes() == (Outcome(1765, standing, {"cash_after_debt": -2255, "day": 1}),)
 
 
 def test_a_mugger_takes_a_tenth_of_cash_and_nothing_from_the_bank():
@@ -289,3 +294,22 @@ def test_the_rules_state_the_options_and_no_price_range():
 
     assert {12, 70, 9} <= numbers
     assert numbers.isdisjoint(bound for bounds in PRICE_RANGES for bound in bounds)
+
+
+@pytest.mark.parametrize(
+    ("options", "champion"),
+    [({}, "greedy"), ({"ranked_by": "cash"}, "idle")],
+    ids=["score", "cash"],
+)
+def test_top_1_shows_the_best_score_unless_the_papers_rule_is_chosen(tmp_path, options, champion):
+    agents = {"greedy": "script/greedy", "idle": "script/idle"}
+    # The cap ends the game while greedy still holds what it bought.
+    options = {"drugwars": {"days": 5, "max_actions": 4} | options}
+    settings = study(None, agents, conditions=["social"], channels=["top-1"], options=options)
+
+    path = run(settings, tmp_path / "run.db")
+
+    first = {row["agent"]: row["score"] for row in export(path, "episodes") if row["round"] == 1}
+    assert max(first, key=first.get) == "greedy"
+    (document,) = preview("top-1", path, round=2, reader="idle").documents
+    assert document.id == f"r1/{champion}/1"

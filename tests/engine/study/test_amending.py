@@ -69,6 +69,7 @@ REFUSED = {
     "options.drugwars.days": 3,
     "options.drugwars.max_actions": 50,
     "options.drugwars.max_turns": 50,
+    "options.drugwars.ranked_by": "cash",
     "options.drugwars.worlds": "fixed",
     "options.drugwars.rounds": 1,
     "options.drugwars.clock_s": 100,
