@@ -155,7 +155,7 @@ class _Run:
         )
 
     def is_forked(self, trial: str) -> bool:
-        return any(trial in fork.trials or not fork.trials for fork in self.opened.study.forks)
+        return any(fork.applies_to(trial) for fork in self.opened.study.forks)
 
     def settings(self) -> dict[str, Any]:
         tables: dict[str, Any] = msgspec.json.decode(encode(self.opened.study))

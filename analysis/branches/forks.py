@@ -1,10 +1,8 @@
 """Where a forked run's past came from, and what was changed."""
 
-import sys
-
 from msgspec import Struct
 
-from ...engine.study.forks import in_force
+from ...engine.study.forks import END, in_force
 from ...engine.study.settings import Fork, Study
 from ...engine.study.trials import Trial, trials_of
 
@@ -45,5 +43,4 @@ def changes(study: Study) -> list[Change]:
 
 
 def _held_in(study: Study, fork: Fork, trials: list[Trial]) -> list[str]:
-    end = (sys.maxsize, None, 0)
-    return [t.id for t in trials if any(found is fork for found in in_force(study, t, end))]
+    return [t.id for t in trials if any(found is fork for found in in_force(study, t, END))]

@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from ..output import json_option, show
+from ..terminal import say
 from .running import play_and_report, played, usd_option
 
 _out = click.option("--out", metavar="NEW", required=True, help="The run file to write or resume.")
@@ -13,6 +14,10 @@ _trials = click.option(
 )
 _episode = click.option("--episode", metavar="NAME", help="One episode, such as ada/1 or game-2.")
 _models = click.option("--models", metavar="FILE", help="A TOML file with further [models].")
+
+
+def _announce(estimate: str) -> None:
+    say(f"{estimate}\n")
 
 
 def _swaps(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
@@ -39,7 +44,7 @@ def fork(as_json: bool, **options: Any) -> None:
     """Keep a run's past up to a round or a step, and play on with something changed."""
     from ...replay import fork
 
-    play_and_report(fork, options, as_json)
+    play_and_report(fork, options | {"announce": _announce}, as_json)
 
 
 @click.command()
@@ -71,7 +76,8 @@ def shadow(as_json: bool, decisions: bool, **options: Any) -> None:
         raise click.UsageError(
             "give either --focal LABEL, to play the round again, or --decisions."
         )
-    found = report(played(shadow, options | {"focal": options["focal"] or None}))
+    options |= {"focal": options["focal"] or None, "announce": _announce}
+    found = report(played(shadow, options))
     show(found.shadow or found.decisions if as_json else found, as_json)
 
 

@@ -1,5 +1,6 @@
 """Which model and channel are in force at a place, after any forks."""
 
+import sys
 from collections.abc import Callable, Iterator
 from functools import partial
 
@@ -10,6 +11,7 @@ from .trials import Arm, Trial, stage_of
 
 Point = tuple[int, str | None, int]
 """A round, a stream in it, and a move of that stream from 1."""
+END: Point = sys.maxsize, None, 0
 Stage = Callable[[str | None], int]
 
 
@@ -18,7 +20,7 @@ def in_force(study: Study, trial: Trial, point: Point) -> Iterator[Fork]:
     newer: list[Fork] = []
     stage = partial(stage_of, study, trial)
     for fork in reversed(study.forks):
-        if not fork.trials or trial.id in fork.trials:
+        if fork.applies_to(trial.id):
             if _has_begun(fork, point, stage) and all(_outlives(fork, n, stage) for n in newer):
                 yield fork
             newer.append(fork)

@@ -28,9 +28,13 @@ from ...engine.study.resolved import ResolvedStudy
 from ...engine.study.settings import Model, Study
 from ...engine.study.trials import Trial
 from ...engine.version import written_by
+from .estimate import estimate
 
 Kept = Callable[[Place], int | None]
 """How many of a stream's results the child keeps: None for all."""
+
+Announcer = Callable[[str], None]
+"""Is given the estimate for a new run, before any call."""
 
 Models = StrPath | Mapping[str, Any] | None
 
@@ -108,7 +112,13 @@ def require_sealed(store: Store, trials: list[Trial], number: int) -> None:
 
 
 def inherit(
-    parent: Store, study: Study, kept: Kept, out: StrPath, usd: float | None, watch: Watcher | None
+    parent: Store,
+    study: Study,
+    kept: Kept,
+    out: StrPath,
+    usd: float | None,
+    watch: Watcher | None,
+    announce: Announcer | None = None,
 ) -> Path:
     """Copy what the child keeps unless that was done before, then run it to its end."""
     path = Path(out)
@@ -116,11 +126,17 @@ def inherit(
     if stored := _begun(parent, path, study):
         study = replace(study, limits=stored.limits, rounds=stored.rounds)
         study = replace(study, repeats=stored.repeats, options=stored.options)
-        study = replace(study, withdrawn=stored.withdrawn)
+        study = replace(study, withdrawn=stored.withdrawn, forks=stored.forks)
     before = parent.opened()
     with written_by(before.commit):
         resolved = ResolvedStudy(with_cap(study, usd), folder_of(parent))
     resolved.check_ready()
+
+    def is_kept(trial: str, number: int) -> bool:
+        return kept(seal := Place(trial, number, "seal")) is None and bool(parent.last(seal))
+
+    if announce and not stored:
+        announce(estimate(resolved, is_kept))
     with sole_writer(path):
         if not path.exists():
             with creating(path) as db:
@@ -168,6 +184,11 @@ def _gather(uses: _Uses, parent: Store, names: set[str]) -> None:
                 names.add(piece.part)
 
 
+def _asked_for(study: Study) -> tuple[object, ...]:
+    """What a fork spares depends on the parent's plan, which may have grown since."""
+    return [replace(fork, spared=()) for fork in study.forks], study.shadow, study.rejudging
+
+
 def _begun(parent: Store, path: Path, study: Study) -> Study | None:
     """The study of the child at `path`, or None if there is no such file yet."""
     if not path.exists():
@@ -176,6 +197,6 @@ def _begun(parent: Store, path: Path, study: Study) -> Study | None:
         raise BadInput("the parent stays untouched, so --out must name another file.")
     with Store(path) as child:
         stored = child.opened().study
-    if any(getattr(stored, key) != getattr(study, key) for key in ("forks", "shadow", "rejudging")):
+    if _asked_for(stored) != _asked_for(study):
         raise BadInput(f"{path} holds another run. Choose another --out.")
     return stored

@@ -12,10 +12,11 @@ from ...engine.log.events import Place
 from ...engine.log.reader import Store, StrPath
 from ...engine.plugins import canonical, is_file
 from ...engine.runtime.session import Watcher
+from ...engine.study.forks import END, channel_at, in_force
 from ...engine.study.load import folder_of
 from ...engine.study.settings import Fork, Study, Summary
 from ...engine.study.trials import Trial, stage_of, trials_of
-from .copy import Kept, Models, chosen, identity, inherit, parent_study, require_sealed
+from .copy import Announcer, Kept, Models, chosen, identity, inherit, parent_study, require_sealed
 
 
 def fork(
@@ -32,10 +33,12 @@ def fork(
     summary_model: str | None = None,
     usd: float | None = None,
     watch: Watcher | None = None,
+    announce: Announcer | None = None,
 ) -> Path:
     """Keep the rounds before `round`, or one episode's moves before `step`, and play on live.
 
-    Trials that are not chosen must be finished, and are copied. Calling it again resumes the fork.
+    Trials that the change does not touch are kept whole. Those that are not chosen must be
+    finished. Calling it again resumes the fork.
     """
     with Store(run) as parent:
         study = parent_study(parent, models)
@@ -46,8 +49,6 @@ def fork(
             raise unknown("agent", label, study.agents)
         for label in (swap or {}).keys() - {m.agent for trial in forked for m in trial.members}:
             raise BadInput(f"{label} plays in none of those trials. Choose others.")
-        for trial in forked:
-            require_sealed(parent, [trial], min(round - 1, trial.rounds))
         # Playing on in the others would buy what resuming the parent buys again.
         for trial in set(trials_of(study)) - set(forked):
             require_sealed(parent, [trial], trial.rounds)
@@ -59,6 +60,10 @@ def fork(
             swaps=dict(swap or {}),
             channel=channel and _from_study_folder(channel, parent),
         )
+        change = replace(change, spared=_spared(study, forked, change) if episode is None else ())
+        for trial in forked:
+            if change.applies_to(trial.id):
+                require_sealed(parent, [trial], min(round - 1, trial.rounds))
         if episode is None and step is None:
             kept = _before_round(change)
         elif episode is None or len(forked) != 1:
@@ -73,7 +78,7 @@ def fork(
             raise BadInput(f"the run's summaries are by {study.summary.model}, which must stay.")
         summary = Summary(summary_model or study.summary.model)
         study = replace(study, forks=(*study.forks, change), summary=summary)
-        return inherit(parent, study, kept, out, usd, watch)
+        return inherit(parent, study, kept, out, usd, watch, announce)
 
 
 def episode_stream(store: Store, trial: Trial, number: int, episode: str) -> str:
@@ -92,10 +97,28 @@ def _from_study_folder(channel: str, parent: Store) -> str:
     return f"{Path(os.path.relpath(Path(file).resolve(), folder_of(parent))).as_posix()}:{name}"
 
 
+def _spared(study: Study, trials: list[Trial], change: Fork) -> tuple[str, ...]:
+    """A fork that changes nothing anywhere asks for all of them to be played afresh."""
+    child = replace(study, forks=(*study.forks, change))
+
+    def is_changed(trial: Trial) -> bool:
+        return any(member.agent in change.swaps for member in trial.members) or any(
+            change.channel not in (None, channel_at(study, trial, number))
+            for number in range(max(change.round, 2), trial.rounds + 1)  # Round 1 reads nothing.
+        )
+
+    def loses_a_fork(trial: Trial) -> bool:
+        """Kept, it would still hold a later change that the other trials drop."""
+        return any(fork not in in_force(child, trial, END) for fork in in_force(study, trial, END))
+
+    if not any(map(is_changed, trials)):
+        return ()
+    return tuple(trial.id for trial in trials if not (is_changed(trial) or loses_a_fork(trial)))
+
+
 def _before_round(change: Fork) -> Kept:
     def kept(place: Place) -> int | None:
-        spared = change.trials and place.trial not in change.trials
-        return None if spared or place.round < change.round else 0
+        return 0 if place.round >= change.round and change.applies_to(place.trial) else None
 
     return kept
 

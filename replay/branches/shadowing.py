@@ -13,7 +13,7 @@ from ...engine.services.workers import ARENA_SEAT
 from ...engine.study.forks import agent_at, channel_at
 from ...engine.study.settings import Shadow, Study
 from ...engine.study.trials import Trial, league_of, trials_of
-from .copy import Models, chosen, identity, inherit, parent_study, require_sealed
+from .copy import Announcer, Models, chosen, identity, inherit, parent_study, require_sealed
 from .forking import episode_stream
 
 
@@ -31,6 +31,7 @@ def shadow(
     models: Models = None,
     usd: float | None = None,
     watch: Watcher | None = None,
+    announce: Announcer | None = None,
 ) -> Path:
     """Play a league's round afresh with `target`'s own model, and with each replacement.
 
@@ -76,7 +77,7 @@ def shadow(
             is_past = place.round <= shared or is_carried
             return None if is_past and place.trial in test.trials else 0
 
-        return inherit(parent, replace(study, shadow=test), kept, out, usd, watch)
+        return inherit(parent, replace(study, shadow=test), kept, out, usd, watch, announce)
 
 
 def _tested(study: Study, trials: list[Trial], target: str, focal: str | None) -> list[Trial]:
