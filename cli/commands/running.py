@@ -30,6 +30,8 @@ def plan(study: str, probe: bool, as_json: bool) -> None:
 @click.argument("study")
 @click.option("--out", metavar="RUN", help="The run file.  [default: the study's name, as .db]")
 @usd_option
+@click.option("--repeats", metavar="A-B", help="Play only these repeats, as a pilot or a share.")
+@click.option("--rounds", type=int, metavar="N", help="Play only the first N rounds.")
 @click.option(
     "--ray",
     is_flag=False,
@@ -49,6 +51,20 @@ def run(as_json: bool, **options: Any) -> None:
     from ...engine import run
 
     play_and_report(run, options, as_json)
+
+
+@click.command()
+@click.argument("runs", metavar="RUN...", nargs=-1, required=True)
+@click.option("--out", metavar="NEW", required=True, help="The run file to write.")
+@json_option
+def merge(runs: tuple[str, ...], out: str, as_json: bool) -> None:
+    """Join runs that each played a part of one study, and print the results."""
+    from ...analysis import report
+    from ...replay import merge
+
+    path = merge(runs, out)
+    say(f"Saved in {path}\n")
+    show(report(path), as_json)
 
 
 @click.command("give-up")

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from copy import copy
+from itertools import chain
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -10,9 +11,10 @@ from msgspec.structs import replace
 from ...engine.agent import ConversationSize, Use
 from ...engine.errors import BadInput
 from ...engine.planning.workload import Workload
-from ...engine.printing import dollars, table
+from ...engine.printing import count, dollars, table
 from ...engine.study.forks import END, agent_at, channel_at
 from ...engine.study.resolved import ResolvedStudy
+from ...engine.study.resolved_cell import ResolvedCell
 from ...engine.study.settings import SCRIPT
 from ...engine.study.trials import Trial
 
@@ -31,22 +33,25 @@ class _Rounds(NamedTuple):
 
 def estimate(resolved: ResolvedStudy, is_kept: Callable[[str, int], bool]) -> str:
     """`is_kept` takes a trial's id and a round. A round that is kept in part counts as played."""
-    work = [rounds for trial in resolved.trials for rounds in _to_play(resolved, trial, is_kept)]
-    count, played = sum(r.trial.rounds - r.kept for r in work), {r.trial.id for r in work}
-    size = f"To play: {count:,} round(s) in {len(played):,} trial(s)."
+    work = [found for trial in resolved.trials for found in _to_play(resolved, trial, is_kept)]
+    rounds, played = sum(r.trial.rounds - r.kept for r in work), {r.trial.id for r in work}
+    size = f"To play: {rounds:,} round(s) in {len(played):,} trial(s)."
     if whole := len(resolved.trials) - len(played):
         size += f" Kept whole: {whole:,} trial(s)."
-    try:
-        held = _conversations(resolved, work)
-    except BadInput as error:
-        return f"{size}\nThere is no estimate of the cost: {error}"
-    ends = {
-        model: [resolved.models.estimate(model, held[model, high], high) for high in (False, True)]
-        for model in sorted({model for model, _ in held})
-    }
-    if not (rows := [_row(model, *uses) for model, uses in ends.items() if uses[1].calls]):
+    parts: dict[str, list[tuple[Use, Use]]] = defaultdict(list)
+    for cell in resolved.cells:
+        try:
+            held = _conversations(cell, [r for r in work if resolved.of(r.trial.id) is cell])
+        except BadInput as error:
+            return f"{size}\nThere is no estimate of the cost: {error}"
+        for model in {model for model, _ in held}:
+            low, high = (
+                cell.models.estimate(model, held[model, end], end) for end in (False, True)
+            )
+            parts[model] += [(low, high)] * bool(high.calls)
+    if not (rows := [_row(model, uses) for model, uses in sorted(parts.items()) if uses]):
         return f"{size} No model is called, so it costs nothing."
-    rows.append(_row("in all", *map(_total, zip(*ends.values(), strict=True))))
+    rows.append(_row("in all", [*chain(*parts.values())]))
     cap = resolved.study.limits.usd
     capped = "Nothing caps the spend, unless --usd does." if cap is None else ""
     capped = capped or f"The cap is {dollars(cap)}."
@@ -75,18 +80,19 @@ def _to_play(
         yield _Rounds(played, number - 1, tuple(models.items()))
 
 
-def _conversations(resolved: ResolvedStudy, work: list[_Rounds]) -> Conversations:
+def _conversations(cell: ResolvedCell, work: list[_Rounds]) -> Conversations:
     """Those of each trial to its end, less those of a trial that ends with the last kept round."""
     signed: dict[tuple[tuple[str, str], ...], Counter[Trial]] = defaultdict(Counter)
     for trial, kept, models in work:
         alike = replace(trial, id="", repeat=1)
-        signed[models][alike] += 1
+        swaps = tuple((n, model) for n, model in models if model != cell.study.agents[n].model)
+        signed[swaps][alike] += 1
         if kept:
-            signed[models][replace(alike, rounds=kept)] -= 1
+            signed[swaps][replace(alike, rounds=kept)] -= 1
     held: Conversations = defaultdict(Counter)
-    for models, trials in signed.items():
-        part, study = copy(resolved), resolved.study
-        agents = study.agents | {n: replace(study.agents[n], model=model) for n, model in models}
+    for swaps, trials in signed.items():
+        part, study = copy(cell), cell.study
+        agents = study.agents | {n: replace(study.agents[n], model=model) for n, model in swaps}
         part.study = replace(study, agents=agents, repeats=1, shadow=None)
         workload = Workload(part)
         for trial, times in trials.items():
@@ -97,12 +103,9 @@ def _conversations(resolved: ResolvedStudy, work: list[_Rounds]) -> Conversation
     return held
 
 
-def _total(uses: tuple[Use, ...]) -> Use:
-    costs = [use.usd for use in uses if use.calls]
-    usd = None if None in costs else sum(filter(None, costs))
-    return Use(sum(use.calls for use in uses), 0, 0, usd)
-
-
-def _row(name: str, low: Use, high: Use) -> list[str]:
-    cost = "unknown" if high.usd is None else f"{dollars(low.usd)} – {dollars(high.usd)}"
-    return [name, f"{low.calls:,} – {high.calls:,}", cost]
+def _row(name: str, uses: list[tuple[Use, Use]]) -> list[str]:
+    """Each pair is a low end and a high end."""
+    ends: list[tuple[Use, ...]] = list(zip(*uses, strict=True))
+    calls = " – ".join(count(sum(use.calls for use in end)) for end in ends)
+    cost = " – ".join(dollars(sum(use.usd or 0 for use in end)) for end in ends)
+    return [name, calls, "unknown" if any(high.usd is None for _, high in uses) else cost]

@@ -126,15 +126,32 @@ def test_a_repeat_that_is_added_to_a_fork_has_the_swap(tmp_path):
     assert {(row["repeat"], row["model"]) for row in rows} == {(n, "script/idle") for n in (1, 2)}
 
 
+def test_a_control_that_is_hidden_during_a_fork_is_not_bought_when_it_comes_back(server, tmp_path):
+    server.respond = fickle
+    path = run(whole := settings(server, channels=["full"]), tmp_path / "run.db")
+    run(whole | {"conditions": ["social"]}, path)
+
+    run(whole, child := fork(path, tmp_path / "fork.db", 2, **SWAP))
+
+    assert bought(child).keys() == of_ada("full")
+
+
 def calls_announced(text):
     return {m[1]: (int(m[2]), int(m[3])) for m in re.finditer(r"(?m)^(.+?) +(\d+) – (\d+) ", text)}
 
 
-def test_the_estimate_of_a_fork_counts_what_is_left_to_play_and_comes_first(server, tmp_path):
+@pytest.mark.parametrize(
+    "twice",
+    [{"repeats": 2}, {"sweep": {"prompts.play_empty_view": ["Go.", "Move."]}}],
+    ids=["repeats", "levels"],
+)
+def test_the_estimate_of_a_fork_counts_what_is_left_to_play_and_comes_first(
+    server, tmp_path, twice
+):
     arena = f"{CHECKOUT / 'examples/doors.py'}:Doors"  # An episode is exactly one call.
     server.respond = lambda _: Answer(calls=[("open", {"door": "red"})])
     history = {"delivery": "prompt"}
-    file = settings(server, arenas=[arena], options={}, history=history, repeats=2)
+    file = settings(server, arenas=[arena], options={}, history=history, **twice)
     run(write_toml(tmp_path / "run.toml", file))
     server.requests.clear()
     command = "fork", "run.db", "--round", 2, "--swap", "ada=bo", "--out"
