@@ -14,7 +14,7 @@ from ...engine.errors import BadInput
 from ...engine.log.events import Learnt, encode
 from ...engine.log.reader import Store
 from ...engine.plugins import Registry, canonical, returns
-from ...engine.plugins.blame import ask, blaming, read
+from ...engine.plugins.blame import ask, blame_tasks, blaming, read
 from ...engine.prompts import Prompts
 from ...engine.study.amend import refuse_more_rounds
 from ...engine.study.convert import convert
@@ -113,6 +113,7 @@ async def learnt(method: AnyMethod, stored: Any, lesson: Lesson, of_round: int) 
 
 
 async def _hook(method: AnyMethod, name: str, *arguments: Any) -> Any:
+    blame_tasks()
     with blaming(method, name):
         if not isawaitable(pending := getattr(method, name)(*arguments)):
             returns.refuse("its memory from an `async def`", pending)
@@ -132,6 +133,13 @@ class MethodPrompts:
         self._episodes = episodes
         self._is_last = is_last_round if method.needs_length else None
         self._brief: Text | None = None
+
+    def recalled(self) -> Text:
+        # No game has begun, and the last one's opening is the best guess at the next.
+        view = self._episodes[-1].opening if self._episodes else ""
+        now = Situation(self._episodes, (), view, (), self._is_last)
+        hook = "brief" if type(self._method).recall is Method[Any, Any].recall else "recall"
+        return ask(self._method, hook, returns.texts, self._memory, now)
 
     def advice(self, moves: Sequence[Move], view: str, tools: Sequence[Tool]) -> tuple[Text, Text]:
         """What opens the episode, and what comes before this view."""

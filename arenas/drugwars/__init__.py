@@ -29,6 +29,7 @@ class DrugWars(Arena[DrugWarsOptions]):
 
     version = 2
     options_type = DrugWarsOptions
+    results_say_all = True
     scripts = {
         "random": RandomPlayer,
         "idle": Idle,
@@ -48,8 +49,7 @@ class DrugWars(Arena[DrugWarsOptions]):
 
     @property
     def rules(self) -> str:
-        options = self.options
-        return text.rules(options.days, options.max_actions, options.max_turns, options.ranked_by)
+        return text.rules(self.options)
 
     def start(self, world: World) -> DrugWarsGame:
         options = self.options

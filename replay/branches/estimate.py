@@ -88,7 +88,8 @@ def _conversations(cell: ResolvedCell, work: list[_Rounds]) -> Conversations:
         swaps = tuple((n, model) for n, model in models if model != cell.study.agents[n].model)
         signed[swaps][alike] += 1
         if kept:
-            signed[swaps][replace(alike, rounds=kept)] -= 1
+            held_out = tuple(number for number in trial.held_out if number <= kept)
+            signed[swaps][replace(alike, rounds=kept, held_out=held_out)] -= 1
     held: Conversations = defaultdict(Counter)
     for swaps, trials in signed.items():
         part, study = copy(cell), cell.study

@@ -104,10 +104,11 @@ def _spared(study: Study, trials: list[Trial], change: Fork) -> tuple[str, ...]:
     child = replace(study, forks=(*study.forks, change))
 
     def is_changed(trial: Trial) -> bool:
-        return any(member.agent in change.swaps for member in trial.members) or any(
-            change.channel not in (None, channel_at(study, trial, number))
-            for number in range(max(change.round, 2), trial.rounds + 1)  # Round 1 reads nothing.
-        )
+        if change.without or any(member.agent in change.swaps for member in trial.members):
+            return True
+        # Round 1 reads nothing, and held-out episodes after the last round do.
+        reading = range(max(change.round, 2), max((trial.rounds, *trial.held_out)) + 1)
+        return any(change.channel not in (None, channel_at(study, trial, n)) for n in reading)
 
     def loses_a_fork(trial: Trial) -> bool:
         """Kept, it would still hold a later change that the other trials drop."""
