@@ -94,7 +94,8 @@ def test_more_rounds_buy_nothing_twice_and_fewer_hide_practice(server, tmp_path)
 def test_a_pilot_leaves_them_for_later_and_a_fork_plays_them_afresh(tmp_path):
     settings = stamps.study(None, tmp_path, {"a": {"model": "script/one"}}, options={"held_out": 1})
 
-    assert not held_out(path := run(settings, tmp_path / "run.db", rounds=2))
+    path = run(settings, tmp_path / "run.db", rounds=2)
+    assert not held_out(path)
     child = fork(run(path), tmp_path / "child.db", 3, swap={"a": "script/two"})
 
     assert [row["score"] for each in (path, child) for row in held_out(each)] == [1, 2]
