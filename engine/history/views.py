@@ -8,7 +8,6 @@ from ..log.events import Offered, Place, Shared
 from ..log.reader import Store
 from ..seeds import derive
 from ..study.forks import left_out_at
-from ..study.names import base_of
 from ..study.network import Scope, scopes_of
 from ..study.trials import Member, Trial
 from .offers import Offers
@@ -73,7 +72,7 @@ class Views:
             places = sorted(scope) if scope else range(len(self._members))
             labels = [self._members[place].label for place in places]
             seed = derive(
-                "channel", study.seed, base_of(self._trial.arena), self._trial.repeat, self._number
+                "channel", study.seed, self._trial.original, self._trial.repeat, self._number
             )
             options = study.channel_options.get(self._name)
             found = Offers(self._channel, public, labels, summary, options, seed)

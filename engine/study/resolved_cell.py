@@ -19,7 +19,8 @@ from .forks import has_person, models_of
 from .league import League
 from .names import base_of, distinct, expanded, options_by_arena, respelt
 from .network import checked_network
-from .settings import EXCERPT, Agent, Size, Study, Summary, is_script
+from .originals import originals
+from .settings import EXCERPT, ORIGINALS, Agent, Size, Study, Summary, is_script
 from .trials import Trial, everyone_in
 
 MAX_LABEL_CHARS = 64
@@ -51,6 +52,8 @@ class ResolvedCell:
             for label, agent in study.agents.items()
         }
         kinds = {name: self._arena(name) for name in study.arenas}
+        known = study.defaults.get(ORIGINALS, {})
+        study.defaults[ORIGINALS] = originals(kinds, registry) | known
         self.arenas = {
             name: made(kinds[name], options_of(study, name, kinds[name], table))
             for name, table in options_by_arena(study.options, study.arenas).items()

@@ -24,6 +24,8 @@ DERIVED_KEYS = (*LINEAGE_KEYS, "own_options", "sizes", "defaults", "cells", "suf
 
 Defaults = dict[str, dict[str, Any]]
 """What a run began with, and keeps: the `prompts`, and each kind of table's defaults by name."""
+ORIGINALS = "originals"
+"""The table of `Defaults` that names the arena which each one is derived from, or else itself."""
 Condition = Literal["social", "self", "solo"]
 Count = Annotated[int, Meta(ge=1, le=100_000)]
 Tokens = Annotated[int, Meta(ge=1, le=100_000_000)]
@@ -186,6 +188,11 @@ class Fork(Struct, frozen=True):
     channel: str | None = None
     without: str | None = None
     """The player whose records no other sees."""
+    spared: tuple[str, ...] = ()
+    """Those of `trials` in which it would change nothing. They stay as the parent played them."""
+
+    def applies_to(self, trial: str) -> bool:
+        return (not self.trials or trial in self.trials) and trial not in self.spared
 
 
 class Shadow(Struct, frozen=True):
