@@ -32,3 +32,5 @@ def hasty(monkeypatch):
     monkeypatch.setattr("kibitz.agents.models.retry._backoff", lambda _: 0.001)
     monkeypatch.setattr("kibitz.agents.models.throttle._SHORTEST_PAUSE_S", 0.001)
     monkeypatch.setattr("kibitz.agents.models.throttle._LONGEST_OWN_PAUSE_S", 0.002)
+    monkeypatch.setattr("kibitz.agents.models.slow_start._SHORTEST_PAUSE_S", 0.001)
+    monkeypatch.setattr("kibitz.agents.models.slow_start._LONGEST_PAUSE_S", 0.02)

@@ -53,6 +53,8 @@ class Call(Struct):
     expected: Expected = Expected()
     reject: Callable[[Reply], str | None] | None = None
     """Says why a reply will not do. Such a reply is billed, but is no result."""
+    cut_at: int | None = None
+    """Where its last reply was cut off, or 0. None if its caller cannot change its output limit."""
     sent_at: float = 0.0
     attempt: int = 0
     """Its latest attempt, counted among all of the client's."""
@@ -91,14 +93,14 @@ class Client:
         served: ServedModels,
     ) -> None:
         settings = route.settings
-        self._billing = Billing(route, traffic.budget)
+        self._retries = RetryPolicy(settings)
+        self._billing = Billing(route, traffic.budget, self._retries.deadline_s)
         self.capped = self._billing.capped
         self._route = route
         self._id = settings.id
         self._traffic = traffic
         self._throttle = throttle
         self.scrubber = Scrubber(secrets)
-        self._retries = RetryPolicy(settings)
         self._variables = variables
         self._transports: dict[tuple[tuple[str, str], ...], Transport] = {}
         self._transport(())
@@ -142,7 +144,7 @@ class Client:
         """Pass this model's own limits first, so that waiting on them holds up no other."""
         throttle = self._throttle
         # A retry's deadline is running, so it does not queue behind new calls.
-        priority = _AHEAD_OF_ALL if call.failure else call.stream.place.round
+        priority = _AHEAD_OF_ALL if call.failure or call.cut_at else call.stream.place.round
         while True:
             await throttle.enter(priority)
             try:
@@ -168,9 +170,9 @@ class Client:
         traffic = self._traffic
         if self._rate.is_limited:
             async with self._rate.turn(_estimate(call), priority, lambda: self._check(call)):
-                held = await self._billing.enter(call.stream, call.request.body, priority)
+                held = await self._billing.enter(call, priority)
         else:
-            held = await self._billing.enter(call.stream, call.request.body, priority)
+            held = await self._billing.enter(call, priority)
         sending = False
         try:
             # Waiting inside the gate keeps the replies that a crash can lose within its limit.
@@ -209,7 +211,7 @@ class Client:
                 error.cause = "rate_limit"
             self._take_failure(call, error, sent_at, held, may_be_billed(error, status))
             raise
-        usd = self._billing.cost(reply)
+        usd = self._billing.cost(call, reply)
         fault = self._fault_in(call, reply, len(body))
         throttle.answered(sent_at)
         took_s = max(monotonic() - sent_at - (held_s() - held_before_s), 0.0)
@@ -229,7 +231,7 @@ class Client:
             found = {"fault": fault.cause, "served": reply.served, "body": Raw(body)}
             self._billing.failed(call.stream, replace(failed, lost=cause != "rejected", **found))
             raise fault
-        self._billing.replied(usd, held)
+        self._billing.replied(call, reply.usage, usd, held)
         event = call.request.answered(
             Replied,
             agent=call.agent,
@@ -265,7 +267,7 @@ class Client:
         return None
 
     async def _post(self, call: Call) -> tuple[int, Mapping[str, str], bytes]:
-        timeout_s = min(self._route.settings.timeout_s, self._retries.left_s(call.sent_at))
+        timeout_s = min(self._route.settings.attempt_s, self._retries.left_s(call.sent_at))
         call.attempt = next(self._attempts)
         self._pending.add(call.attempt)
         try:

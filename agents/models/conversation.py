@@ -15,12 +15,13 @@ from ...engine.prompts import Prompts
 from ...engine.seeds import derive
 from .client import Call, CallFailed, Client
 from .config.routes import WIRES, Route
+from .output_limits import OtherLimit
 from .transcript import Transcript
 from .wire.base import Reply, Setup, Text, ToolCall
 
 # Each trim loses the provider's prompt cache, so it is rare and large.
 _SHARE_KEPT = 0.6
-_LIMIT_DOUBLINGS = 2
+_REPEATS_OF_A_CUT = 2
 _TRIMS_ON_A_GUESS = 2
 
 Objection = Callable[[Reply], str | None]
@@ -62,7 +63,9 @@ class Conversation:
 
     async def ask(self, reject: Objection | None = None, *, again: bool = False) -> Reply:
         """Get the next reply. `again` says that an answer to this very request was rejected."""
-        stream, failures, limit = self._caller.stream, Counter[str](), None
+        stream, failures, cut_at = self._caller.stream, Counter[str](), 0
+        limits = self._caller.route.latest_limits
+        limit = limits.get(stream.place.purpose) if limits else None
         while True:
             logged = stream.upcoming()
             change = logged or self._change_ahead()
@@ -71,12 +74,19 @@ class Conversation:
                     logged.fields if isinstance(logged, Replied) else self._fields(again, limit)
                 )
                 try:
-                    reply = await self._call(fields, reject)
+                    reply = await self._call(fields, reject, cut_at)
+                except OtherLimit as other:
+                    limit = other.args[0]
+                    if not cut_at:
+                        limits[stream.place.purpose] = limit
+                    continue
                 except CallFailed as failed:
+                    # For as long as more room brings a longer reply, it is worth having.
+                    if failed.cause == "output_limit" and failed.tokens > 1.5 * cut_at:
+                        cut_at = failed.tokens
+                        continue
                     failures[failed.cause] += 1
                     if self._is_worth_repeating(failed, failures[failed.cause]):
-                        is_of_output = failed.cause == "output_limit" and failed.tokens
-                        limit = 2 * failed.tokens if is_of_output else limit
                         continue
                     if not (change := self._change_after(failed, failures[failed.cause])):
                         # Through an outage, a trim that the server has asked for still holds.
@@ -110,7 +120,7 @@ class Conversation:
 
     def _is_worth_repeating(self, failed: CallFailed, times: int) -> bool:
         if failed.cause == "output_limit":
-            return times <= _LIMIT_DOUBLINGS and not self._caller.route.settings.max_tokens
+            return times <= _REPEATS_OF_A_CUT and not self._caller.route.settings.max_tokens
         # A low count or a refusal that does not come again was not about the prompt's length.
         is_new_cut = failed.tokens and failed.tokens not in self._caller.route.counts.cut_to
         return times == 1 and bool(is_new_cut or self._may_be_an_overflow(failed))
@@ -162,21 +172,19 @@ class Conversation:
 
     def _fields(self, again: bool, limit: int | None) -> dict[str, Any]:
         route, client = self._caller.route, self._caller.client
-        fields = route.passing_fields(bool(client and client.capped))
-        if limit:
-            fields[route.limit_field] = limit
+        fields = route.passing_fields(bool(client and client.capped), limit)
         if again and route.settings.seed is not None:
             fields["seed"] = randbits(31)  # The same seed would bring the same reply.
         return fields
 
-    async def _call(self, fields: dict[str, Any], reject: Objection | None) -> Reply:
+    async def _call(self, fields: dict[str, Any], reject: Objection | None, cut_at: int) -> Reply:
         route, client, stream, _, agent, seat = self._caller
         self._reply = None
 
         async def perform(request: Request) -> Replied:
             assert client
             expected = self._transcript.expected(self._choices, route.counts, self._surely_fits())
-            call = Call(stream, agent, request, fields, expected, reject)
+            call = Call(stream, agent, request, fields, expected, reject, cut_at)
             event, self._reply = await client.call(call)
             return event
 

@@ -119,10 +119,12 @@ def _cut_off(
     written = usage.output if usage else size_bytes  # No token is shorter than a byte.
     is_full = (reply.ending or "").lower() in WINDOW_FULL or _is_past_the_window(usage, route)
     at_limit = limit is not None and written >= limit - min(_SLACK_TOKENS, limit // 4)
-    if at_limit and route.settings.max_tokens and not is_full:
+    if at_limit and limit == route.settings.max_tokens and not is_full:
         return None
     # A server's own output limit is a round number of tokens, and a window a round total.
-    is_round = bool(usage) and not (written % 256 and written % 500)
+    # Doubao's leaves the reasoning out.
+    counts = (written, written - (usage.reasoning or 0)) if usage else ()
+    is_round = any(count > 0 and not (count % 256 and count % 500) for count in counts)
     at_own_limit = is_round and usage and not is_a_window(usage.input + written, _SLACK_TOKENS)
     # Where the reply has taken most of the window, trimming the prompt would not make room.
     runs_on = bool(usage and usage.output > 2 * usage.input)

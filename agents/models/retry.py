@@ -25,6 +25,8 @@ _ATTEMPTS_IF_THROTTLED = 14
 _ATTEMPTS_IF_OTHERS_PASS = 20
 _ATTEMPTS_IF_PAID = {"filtered": 3, "mangled": 5}
 """These are billed each time, and may well fail in the same way again."""
+_NO_SPARE_CAPACITY = (408, 429, 503)
+"""At the flex tier these are routine and free, so they are waited out until the deadline."""
 _SHORTEST_DEADLINE_S = 1800
 _GIVEN_UP_IN_AN_OUTAGE = 32
 
@@ -35,9 +37,10 @@ class RetryPolicy:
     """One model's retry policy, which learns from all of its calls."""
 
     def __init__(self, settings: Model) -> None:
-        self.deadline_s = settings.deadline_s or max(_SHORTEST_DEADLINE_S, 3 * settings.timeout_s)
+        self.deadline_s = settings.deadline_s or max(_SHORTEST_DEADLINE_S, 3 * settings.attempt_s)
         self.first_answer_at = self.last_answer_at = 0.0
         self._id, self._attempts = settings.id, settings.attempts
+        self._is_flex = settings.service_tier == "flex"
         self._given_up = 0
         self._last_failure = ""
 
@@ -74,6 +77,8 @@ class RetryPolicy:
                 return True
             if state.upcoming_sleep >= self.left_s(sent_at):
                 return True
+            if self._is_flex and _error(state).status in _NO_SPARE_CAPACITY:
+                return False
             # A rate limit lifts with time, so it uses up none of the attempts that a user allows.
             if self._attempts and cause != "rate_limit":
                 return causes.total() - causes["rate_limit"] >= self._attempts

@@ -13,6 +13,7 @@ from .bill import Bill, Charge
 from .gate import Gate
 
 _ROUNDING_USD = 1e-9
+_SHARE_AT_RISK = 0.25
 
 
 class Budget(Gate):
@@ -21,6 +22,8 @@ class Budget(Gate):
     def __init__(self, limits: Limits, bill: Bill) -> None:
         super().__init__(limits.concurrency)
         self.cap_usd, self.bill = limits.usd, bill
+        self.input_tokens = self.cached_tokens = 0
+        """In this session's replies."""
         self._open_usd = 0.0
         self._reached: str | None = None
 
@@ -32,6 +35,12 @@ class Budget(Gate):
     def used_usd(self) -> float:
         """What the cap has lost for good: all that it counts but the calls in flight."""
         return self.bill.usd + self.bill.doubtful_usd - self._open_usd
+
+    def spare_usd(self, calls: int) -> float:
+        """What each of so many calls may hold by choice, so that losing them all ends no run."""
+        assert self.cap_usd is not None
+        lost_usd = self.bill.doubtful_usd - self._open_usd
+        return ((self.cap_usd - self.bill.usd) * _SHARE_AT_RISK - lost_usd) / min(calls, self.limit)
 
     def count_unpriced(self, model: str, cost: Callable[[Usage], float | None]) -> None:
         """A cap that is added later covers the replies from before their model had a price."""
@@ -55,9 +64,7 @@ class Budget(Gate):
                 f"the next call could cost ${self._waiters[0][2]:,.4g} and pass the cap of "
                 f"${self.cap_usd:,.10g}. Raise limits.usd"
             )
-            while self._waiters:
-                if not (waiter := self._waiters.pop()[3]).done():
-                    waiter.set_exception(Suspension(self._reached))
+            self.suspend_all(self._reached)
 
     def _fits(self, cost: float) -> bool:
         counted_usd = self.bill.usd + self.bill.doubtful_usd + cost

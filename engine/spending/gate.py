@@ -5,6 +5,8 @@ from heapq import heappop, heappush
 from itertools import count
 from typing import Any
 
+from ..errors import Suspension
+
 Priority = int | tuple[int, ...]
 """Lower goes first. All who wait at one gate give the same form."""
 
@@ -48,6 +50,11 @@ class Gate:
             if not waiter.done():
                 self._take(cost)
                 waiter.set_result(None)
+
+    def suspend_all(self, reason: str) -> None:
+        while self._waiters:
+            if not (waiter := self._waiters.pop()[3]).done():
+                waiter.set_exception(Suspension(reason))
 
     def _fits(self, cost: float) -> bool:
         return self.active < self.limit

@@ -15,7 +15,7 @@ from .trials import trials_of
 Key = tuple[str, ...]
 
 _FREE_MODEL_KEYS = {
-    *("base_url", "api_key_env", "headers", "stream", "price"),
+    *("base_url", "api_key_env", "headers", "stream", "price", "service_tier"),
     *("timeout_s", "deadline_s", "attempts", "requests_per_minute", "tokens_per_minute"),
     *("window_tokens", "concurrency", "finish_reasons"),
 }

@@ -15,6 +15,8 @@ JUDGE = "judge/"
 JUDGED = "judged"
 """The arm that holds a second panel's reviews and scores."""
 
+FLEX_QUEUE_S = 900
+
 DERIVED_KEYS = ("forks", "shadow", "rejudging", "withdrawn", "own_options", "defaults")
 """Set by kibitz's commands, never by a study file."""
 
@@ -73,6 +75,12 @@ class Model(Struct, frozen=True):
     requests_per_minute: Tokens | None = None
     tokens_per_minute: Annotated[int, Meta(ge=1, le=10**12)] | None = None
     price: Price | None = None
+    service_tier: Literal["flex"] | None = None
+
+    @property
+    def attempt_s(self) -> float:
+        """The time-out, with the time that a flex call may queue for."""
+        return self.timeout_s + (FLEX_QUEUE_S if self.service_tier else 0)
 
 
 class Agent(Struct, frozen=True):

@@ -55,12 +55,13 @@ def allowed(
         raise Refused("an hour's cache is billed at a rate that kibitz does not know")
 
     passing = dict(route.wire.stream_fields) if asked.get("stream") else {}
+    passing |= route.tier_fields
     fields = {name: value for name, value in asked.items() if name in _PASSED}
     fields |= {"model": route.model} | route.chosen_fields() | route.fixed_fields(seed) | passing
     if route.wire.name == "responses":
         fields["store"] = False
     limits = [limit for name in _LIMITS if (limit := count(asked.get(name)))]
-    if capped or route.settings.max_tokens:
+    if route.settings.max_tokens or (capped and not limits):
         limits.append(route.output_limit)
     if limits:
         fields[route.limit_field] = passing[route.limit_field] = min(limits)

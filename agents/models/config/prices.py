@@ -38,26 +38,64 @@ def listed(vendor: str | None, model: str) -> "ModelInfo | None":
 class Tariff:
     """The user's price if there is one, or else the listed price at the time of each call."""
 
-    def __init__(self, price: Price | None, vendor: str | None, model: str) -> None:
+    def __init__(
+        self,
+        price: Price | None,
+        vendor: str | None,
+        model: str,
+        flex: str | None = None,
+        asked: str | None = None,
+    ) -> None:
+        """`flex` is as in the provider's row, and `asked` is the service tier of the requests."""
         self._entry = None if price else listed(vendor, model)
+        self._flex, self._asked = flex, asked
         self._tiers: Tiers = [(-1, price)] if price else []
         self._coming_tiers = self._tiers
+        # A user's price is the standard one only if the study asks for flex by its own setting.
+        self._by_service: dict[str, Tiers] = {"flex": self._halved()} if asked else {}
         self._minute = -1
 
-    def price(self, input_tokens: int = 0) -> Price | None:
+    def price(self, input_tokens: int = 0, service_tier: str = "") -> Price | None:
         # Listed prices change with the date and the time of day.
         if self._entry and (minute := int(time.time() // 60)) != self._minute:
-            self._minute, now = minute, datetime.fromtimestamp(time.time(), UTC)
-            self._tiers = _tiers(self._entry.get_prices(now))
-            self._coming_tiers = _tiers(self._entry.get_prices(now + timedelta(hours=1)))
-        for above, price in self._tiers:
+            self._minute = minute
+            self._look_up(self._entry, datetime.fromtimestamp(time.time(), UTC))
+        for above, price in self._by_service.get(service_tier, self._tiers):
             if input_tokens > above:
                 return price
         return None
 
-    def cost(self, usage: Usage | None) -> float | None:
+    def _look_up(self, entry: "ModelInfo", now: datetime) -> None:
+        self._tiers = _tiers(entry.get_prices(now))
+        self._coming_tiers = _tiers(entry.get_prices(now + timedelta(hours=1)))
+        for name in ("flex", "priority") if self._flex else ():
+            tiers = _tiers(entry.get_prices(now, {"service_tier": name}))
+            unlisted = self._halved() if name == "flex" else []
+            self._by_service[name] = unlisted if tiers == self._tiers else tiers
+
+    def _halved(self) -> Tiers:
+        def half(rate: float | None) -> float | None:
+            return rate if rate is None or self._flex == "half_uncached" else rate / 2
+
+        return [
+            (above, Price(p.input / 2, p.output / 2, half(p.cached_input), half(p.cache_write)))
+            for above, p in self._tiers
+        ]
+
+    @property
+    def may_flex(self) -> bool:
+        """Whether the model may have a flex tier. Only OpenAI's are all in the price list."""
+        if self._flex != "listed" or not self._entry:
+            return bool(self._flex)
+        now = datetime.now(UTC)
+        return self._entry.get_prices(now, {"service_tier": "flex"}) != self._entry.get_prices(now)
+
+    def cost(self, usage: Usage | None, service_tier: str = "") -> float | None:
+        """At the tier that served the reply or, if it names none, the one that was asked for."""
         # No prompt is empty: a server that reports zeros has not counted.
-        if usage is None or not usage.input or (price := self.price(usage.input)) is None:
+        if usage is None or not usage.input:
+            return None
+        if (price := self.price(usage.input, service_tier or self._asked or "")) is None:
             return None
         fresh = max(usage.input - usage.cache_read - usage.cache_write, 0)
         read = price.input if price.cached_input is None else price.cached_input
@@ -65,20 +103,27 @@ class Tariff:
         cached = usage.cache_read * read + usage.cache_write * write
         return (fresh * price.input + cached + usage.output * price.output) / 1e6
 
-    def worst_case(self, request_bytes: int, output_tokens: int) -> float:
-        """No tokeniser makes more than one token of a byte."""
-        tokens = request_bytes + _PROMPT_OVERHEAD_TOKENS
+    @property
+    def output_usd(self) -> float:
+        """For one token."""
+        return price.output / 1e6 if (price := self.price()) else 0.0
+
+    def worst_case(self, input_tokens: int, output_tokens: int) -> float:
+        return self.uncached(input_tokens + _PROMPT_OVERHEAD_TOKENS, output_tokens)
+
+    def uncached(self, input_tokens: int, output_tokens: int) -> float:
+        """The most that these can cost. A flex call too may be served at the standard rate."""
         priced = self.price()
         assert priced, "a cap is refused without a price"
         # The prompt may fall in any lower tier, and a discount may end before the reply comes.
         return max(
             (
-                tokens * max(p.input, p.cache_write or 0, p.cached_input or 0)
+                input_tokens * max(p.input, p.cache_write or 0, p.cached_input or 0)
                 + output_tokens * p.output
             )
             / 1e6
             for above, p in (*self._tiers, *self._coming_tiers)
-            if tokens > above
+            if input_tokens > above
         )
 
 

@@ -1,5 +1,6 @@
 """The providers, as rows of data."""
 
+from typing import Literal
 from urllib.parse import SplitResult, urlsplit
 
 from msgspec import Struct
@@ -36,6 +37,8 @@ class Provider(Struct, frozen=True, kw_only=True):
     """Models with this text in their name cache nothing without `cache_control`."""
     server: str = ""
     """The kind of local server, which is asked what it is before play."""
+    flex: Literal["listed", "half", "half_uncached"] | None = None
+    """Its flex tier's rates, where the price list has none: `listed` means no such tier."""
     limit_code: str | None = None
     """An error code that means its limit per minute, whatever it means elsewhere."""
 
@@ -60,6 +63,7 @@ PROVIDERS = {
         other_hosts=(".api.openai.com",),
         chat_limit_field="max_completion_tokens",
         takes_cache_key=True,
+        flex="listed",
     ),
     "anthropic": Provider(
         base_url="https://api.anthropic.com/v1",
@@ -76,6 +80,7 @@ PROVIDERS = {
         key_env="GEMINI_API_KEY",
         vendor="google",
         lacks=("responses", "messages"),
+        flex="half_uncached",  # Some of its models give no further discount on cached input.
         takes_seed=False,
     ),
     "deepseek": Provider(
@@ -128,6 +133,7 @@ PROVIDERS = {
         key_headers={"chat": "api-key", "responses": "api-key", "messages": "x-api-key"},
         chat_limit_field="max_completion_tokens",
         cached_on_request={"messages": ""},
+        flex="half",
     ),
     "openai-compatible": Provider(output_limit=4096, cached_on_request={"messages": "claude"}),
     "llama.cpp": _local("llama.cpp", 8080),

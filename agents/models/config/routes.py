@@ -56,9 +56,13 @@ class Route:
         self.url = address._replace(path=self._path(address.path.rstrip("/"))).geturl()
         self._headers = checked_headers(settings.headers, *where, "headers")
         self._extra = checked_body(settings, *where, "extra_body")
+        tier = settings.service_tier
         # A listed price that does not apply would be a wrong number, so it counts as unknown.
         vendor = None if has_own_rates(self._extra) else self.provider.vendor
-        self.tariff = Tariff(settings.price, vendor, self.model)
+        self.tariff = Tariff(settings.price, vendor, self.model, self.provider.flex, tier)
+        self.tier_fields = {"service_tier": tier} if tier else {}
+        self.latest_limits: dict[str, int] = {}
+        """By purpose: the output limit that calls were last given, where it is not the first."""
 
     def _check_settings(self, name: str) -> None:
         settings, protocol = self.settings, self.wire.name
@@ -76,6 +80,14 @@ class Route:
                 *self.where,
                 "api_key_env",
             )
+        if settings.service_tier and (not self.provider.flex or protocol == "messages"):
+            raise BadInput(
+                "only openai, azure and gemini have a flex tier, on chat or responses. Remove it.",
+                *self.where,
+                "service_tier",
+            )
+        if settings.service_tier and "service_tier" in settings.extra_body:
+            raise BadInput("extra_body sets this too. Remove one.", *self.where, "service_tier")
         if settings.seed is not None and not self.provider.takes_seed:
             raise BadInput(f"{name} takes no seed. Remove it.", *self.where, "seed")
         if settings.seed is not None and protocol != "chat":
@@ -128,8 +140,14 @@ class Route:
 
     @property
     def output_limit(self) -> int:
-        """The most that a reply can hold under a cap."""
+        """The limit that is sent where one is needed, until replies or money call for another."""
         return self.settings.max_tokens or self.provider.output_limit
+
+    @cached_property
+    def limit_may_fall(self) -> bool:
+        """Not under a budget for thinking, nor where that budget is a share of the limit."""
+        words = "budget|max_tokens" + "|reasoning" * (self.provider.vendor == "openrouter")
+        return not re.search(words, str(self._extra))
 
     def credentials(self, variables: Mapping[str, str]) -> Credentials:
         """The headers of every call, and the secrets in them."""
@@ -180,12 +198,12 @@ class Route:
         """The body's last fields, where they follow from the study."""
         return {} if seed is None else {"seed": seed}
 
-    def passing_fields(self, capped: bool) -> dict[str, Any]:
+    def passing_fields(self, capped: bool, limit: int | None = None) -> dict[str, Any]:
         """Those that may change on resume, so each reply's event stores them."""
-        fields: dict[str, Any] = {}
-        if self.settings.max_tokens or capped or self.wire.name == "messages":
-            fields[self.limit_field] = self.output_limit
-        long = self.wire.name == "messages" and self.output_limit > _LONGEST_UNSTREAMED_TOKENS
+        fields: dict[str, Any] = self.tier_fields.copy()
+        if limit or self.settings.max_tokens or capped or self.wire.name == "messages":
+            limit = fields[self.limit_field] = limit or self.output_limit
+        long = self.wire.name == "messages" and (limit or 0) > _LONGEST_UNSTREAMED_TOKENS
         stream = self.settings.stream
         if (self.provider.streams or long) if stream is None else stream:
             fields |= self.wire.stream_fields

@@ -53,6 +53,7 @@ class Envelope(Struct):
     usage: Any = None
     model: Any = None
     error: Any = None
+    service_tier: Any = None
 
 
 class ToolCall(Struct):
@@ -81,6 +82,8 @@ class Reply(Struct):
     """What the protocol needs to echo this reply."""
     ending: str | None = None
     """Why it ended, in the server's own word."""
+    tier: str = ""
+    """The service tier that served it, if it says."""
 
     @property
     def is_empty(self) -> bool:

@@ -141,6 +141,7 @@ class Chat(Wire):
             charge(usage),
             Said(bytes(choice.message), fields),
             ending,
+            string(completion.service_tier),
         )
 
     def assemble(self, stream: bytes) -> bytes:

@@ -17,7 +17,7 @@ def completion_of(stream: bytes) -> bytes:
     ends_in_usage = False
     for chunk in filter(None, map(event_of, found)):
         ends_in_usage = bool(chunk.get("usage"))
-        for key in ("id", "model", "provider", "system_fingerprint", "usage"):
+        for key in ("id", "model", "provider", "system_fingerprint", "service_tier", "usage"):
             if value := chunk.get(key):
                 completion[key] = value
         for choice in items(chunk.get("choices"))[:1]:

@@ -148,6 +148,7 @@ class Responses(Wire):
             charge(usage),
             said,
             ending,
+            string(response.service_tier),
         )
 
     def assemble(self, stream: bytes) -> bytes:

@@ -31,6 +31,11 @@ def fifty(server, usd, **model):
     return settings | {"limits": {"usd": usd}}
 
 
+def hangs_after_one(server):
+    """Under a cap, a model's other calls wait for its first reply."""
+    return lambda request: dear(request) if server.count == 1 else Gate().wait()
+
+
 def stops_at_cap(settings, path):
     with pytest.raises(RunSuspended, match=r"Raise limits\.usd"):
         run(settings, path)
@@ -91,11 +96,11 @@ def test_the_cap_covers_reading_and_summaries_rejected_ones_too(server, tmp_path
 
 
 def test_calls_in_flight_at_a_kill_stay_counted(server, tmp_path):
-    server.respond, path = lambda _: Gate().wait(), tmp_path / "study.db"
+    server.respond, path = hangs_after_one(server), tmp_path / "study.db"
     settings = fifty(server, 1) | {"limits": {"usd": 1, "concurrency": 6}}
     with start("run", write_toml(tmp_path / "study.toml", settings), cwd=tmp_path) as process:
         try:
-            server.wait_until(lambda: server.count == 6)
+            server.wait_until(lambda: server.count == 7)
         finally:
             process.kill()
     server.respond = dear
@@ -106,10 +111,10 @@ def test_calls_in_flight_at_a_kill_stay_counted(server, tmp_path):
 
 
 def test_ctrl_c_counts_the_calls_that_were_sent_and_no_others(server, tmp_path, monkeypatch):
-    def respond(_):
+    def respond(request):
         if server.count == 10:
             os.kill(os.getpid(), signal.SIGINT)
-        return Gate().wait()
+        return hangs_after_one(server)(request)
 
     monkeypatch.setattr("kibitz.engine.runtime.session.GRACE_S", 0)
     server.respond, path = respond, tmp_path / "run.db"
@@ -117,7 +122,7 @@ def test_ctrl_c_counts_the_calls_that_were_sent_and_no_others(server, tmp_path, 
     with pytest.raises(KeyboardInterrupt):
         run(fifty(server, 1), path)
 
-    assert (server.count, bill(path).lost_calls, bill(path).doubtful_usd) == (10, 10, 1)
+    assert (server.count, bill(path).lost_calls, bill(path).doubtful_usd) == (10, 9, 0.9)
 
 
 @pytest.mark.parametrize(
@@ -142,7 +147,7 @@ def test_ctrl_c_counts_the_calls_that_were_sent_and_no_others(server, tmp_path, 
 def test_a_call_of_unknown_cost_stays_counted_at_its_worst_case(server, tmp_path, respond, hasty):
     server.respond, path = respond, tmp_path / "run.db"
 
-    stops_at_cap(fifty(server, 1, timeout_s=0.3), path)
+    stops_at_cap(fifty(server, 1, timeout_s=0.1), path)
     stops_at_cap(fifty(server, 1), path)
 
     assert (bill(path).usd, bill(path).doubtful_usd) == (0, 1)
@@ -172,15 +177,15 @@ def test_a_cap_is_added_raised_and_removed_with_an_uncapped_runs_scores(server, 
         run(unpriced, path)
     server.respond = trader
 
-    # A call costs $0.0002, and its worst case at the provider's default limit is $0.04096.
-    stops_at_cap(priced | {"limits": {"usd": 0.04096 + 14 * 0.0002}}, path)
+    # A call costs $0.0002, and its worst case at the least output limit is $0.00512.
+    stops_at_cap(priced | {"limits": {"usd": 0.00512 + 14 * 0.0002}}, path)
     assert bill(path).calls == 15
-    stops_at_cap(priced | {"limits": {"usd": 0.04096 + 29 * 0.0002}}, path)
+    stops_at_cap(priced | {"limits": {"usd": 0.00512 + 29 * 0.0002}}, path)
     assert bill(path).calls == 30
     run(priced, path)
 
     limits = [request.json.get("max_tokens") for request in server.requests]
-    assert limits == [None] * 12 + [4096] * 20 + [None] * (server.count - 32)
+    assert limits == [None] * 12 + [512] * 20 + [None] * (server.count - 32)
     assert scores(path) == scores(run(unpriced, tmp_path / "uncapped.db"))
     assert replay(path).ok
 
