@@ -7,7 +7,7 @@ from collections.abc import Generator
 from contextlib import contextmanager
 
 from ..engine.diagnostics import logger
-from ..engine.printing import dollars
+from ..engine.printing import dollars, duration
 from ..engine.runtime.session import Progress, Watcher
 from .terminal import unfailing_output
 
@@ -42,6 +42,7 @@ def _in_log() -> Generator[Watcher]:
                 episodes=f"{now.episodes_done}/{now.episodes}",
                 calls=now.calls,
                 spend=_spend(now),
+                **_outlook(now),
                 waiting_for="; ".join(_waits(now)),
             )
 
@@ -60,7 +61,7 @@ def _on_terminal() -> Generator[Watcher]:
             f"rounds {now.rounds_done:,}/{now.rounds:,}   "
             f"episodes {now.episodes_done:,}/{now.episodes:,}   "
             f"calls {now.calls:,}   {_spend(now)}"
-        )
+        ) + "".join(f"   {figure} {name}" for name, figure in _outlook(now).items())
         waits = (Text(line, "dim", no_wrap=True, overflow="ellipsis") for line in _waits(now))
         bar = ProgressBar(now.episodes, now.episodes_done, width=60)
         live.update(Group(bar, Text(), Text(figures), *waits), refresh=True)
@@ -73,6 +74,11 @@ def _spend(now: Progress) -> str:
     unpriced = f" and {now.unpriced_calls:,} calls of unknown price" if now.unpriced_calls else ""
     cap = "" if now.cap_usd is None else f" of {dollars(now.cap_usd)}"
     return f"{dollars(now.usd)}{cap}{unpriced}"
+
+
+def _outlook(now: Progress) -> dict[str, str]:
+    cached = {} if now.cached_share is None else {"cached": f"{now.cached_share:.0%}"}
+    return cached | ({"left": duration(now.left_s)} if now.left_s else {})
 
 
 def _waits(now: Progress) -> list[str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
+from enum import IntEnum
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -60,6 +61,14 @@ class Assignment(Struct, frozen=True):
         return self.arena.rules + (brief and self.prompts.text("private_brief", brief=brief))
 
 
+class Case(IntEnum):
+    """Which of a plan's three sets of assumptions is meant."""
+
+    LOW = 0
+    LIKELY = 1
+    HIGH = 2
+
+
 class ConversationSize(Struct, frozen=True):
     """The size of a conversation that a study plans to hold."""
 
@@ -100,6 +109,11 @@ class Use(Struct, frozen=True):
     input_tokens: int
     output_tokens: int
     usd: float | None
+    flex_saving_usd: float
+    seconds: float
+    """If the calls were made one after another."""
+    limited_s: float
+    """The least time that the model's own limits allow."""
 
 
 class Player(Protocol):
@@ -155,9 +169,9 @@ class Models(Protocol):
         ...
 
     def estimate(
-        self, model: str, conversations: Mapping[ConversationSize, int], high: bool
+        self, model: str, conversations: Mapping[ConversationSize, int], case: Case
     ) -> Use:
-        """The low or the high end, given how often each conversation is held."""
+        """Given how often each conversation is held."""
         ...
 
     def connected(

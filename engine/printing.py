@@ -86,6 +86,12 @@ def dollars(value: float | None) -> str:
     return "unknown" if value is None else "$" + fixed(4 if 0 < value < 0.1 else 2)(value)
 
 
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:,.1f} h"
+
+
 def count(value: int | None) -> str:
     return "unknown" if value is None else fixed(0)(value)
 

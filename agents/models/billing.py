@@ -3,8 +3,9 @@
 from math import inf
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from ...engine.log.events import Failed, Reserved, Usage
-from ...engine.log.journal import Stream
 from ...engine.spending.bill import Charge
 from ...engine.spending.cap import Budget
 from .config.routes import Route
@@ -31,7 +32,6 @@ class Billing:
         """The most by which a bill has exceeded the price of its tokens, as a factor."""
         self._excess_usd = 0.0
         """The most by which a bill has exceeded its worst case at that markup."""
-        route.latest_limits.clear()
         budget.count_unpriced(route.settings.id, route.tariff.cost)
 
     async def enter(self, call: "Call", priority: int) -> float:
@@ -116,8 +116,11 @@ class Billing:
             self._is_limit_fixed = False
             self._start.answered(is_usable=True)
 
-    def failed(self, stream: Stream, f: Failed) -> None:
-        stream.note(f)
+    def failed(self, call: "Call", f: Failed) -> None:
+        if f.fault == "output_limit" and self._limit_of(call) < self._route.output_limit:
+            # Unlike the other cuts, this one is no reason to change max_tokens.
+            f = replace(f, fault="lowered_limit", message="cut off at a limit that the cap lowered")
+        call.stream.note(f)
         self._budget.settle(Charge("failed", f.cause, f.usage, f.usd, f.held_usd, f.lost))
         if f.lost:
             self._start.lost(f"{f.model}: {f.message}")

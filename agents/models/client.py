@@ -229,7 +229,7 @@ class Client:
             cause = fault.cause if is_lost and fault.cause == "retry" else "rejected"
             failed = Failed(call.agent, self._id, cause, fault.message, reply.usage, usd, held)
             found = {"fault": fault.cause, "served": reply.served, "body": Raw(body)}
-            self._billing.failed(call.stream, replace(failed, lost=cause != "rejected", **found))
+            self._billing.failed(call, replace(failed, lost=cause != "rejected", **found))
             raise fault
         self._billing.replied(call, reply.usage, usd, held)
         event = call.request.answered(
@@ -303,7 +303,7 @@ class Client:
         self, call: Call, cause: str, message: str, held: float, lost: bool = False
     ) -> None:
         self._billing.failed(
-            call.stream, Failed(call.agent, self._id, cause, message, None, None, held, lost)
+            call, Failed(call.agent, self._id, cause, message, None, None, held, lost)
         )
 
 

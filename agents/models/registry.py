@@ -5,7 +5,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 from typing import cast
 
-from ...engine.agent import ConversationSize, Use
+from ...engine.agent import Case, ConversationSize, Use
 from ...engine.errors import BadInput, Impasse, unknown
 from ...engine.log.events import Served, encode
 from ...engine.log.journal import Stream
@@ -87,9 +87,9 @@ class Models:
         return {name: await settings_from_server(self.routes[name], found) for name in self.local()}
 
     def estimate(
-        self, model: str, conversations: Mapping[ConversationSize, int], high: bool
+        self, model: str, conversations: Mapping[ConversationSize, int], case: Case
     ) -> Use:
-        return estimate(self.routes[model], conversations, high)
+        return estimate(self.routes[model], conversations, case)
 
     @asynccontextmanager
     async def connected(

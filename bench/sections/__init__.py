@@ -5,6 +5,7 @@ It may also have `add_options(parser)`.
 
 from . import (
     calls,
+    cap,
     cluster,
     games,
     growth,
@@ -12,6 +13,7 @@ from . import (
     league,
     log,
     memory,
+    plan,
     protocols,
     reading,
     sandbox,
@@ -22,6 +24,7 @@ from . import (
 
 SECTIONS = {
     "calls": calls,
+    "cap": cap,
     "cluster": cluster,
     "games": games,
     "growth": growth,
@@ -29,6 +32,7 @@ SECTIONS = {
     "league": league,
     "log": log,
     "memory": memory,
+    "plan": plan,
     "protocols": protocols,
     "reading": reading,
     "sandbox": sandbox,

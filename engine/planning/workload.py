@@ -1,15 +1,16 @@
-"""The conversations that a study will hold with each model, at the low end or the high."""
+"""The conversations that a study will hold with each model, under each set of assumptions."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
-from itertools import chain, cycle, islice
+from itertools import chain, cycle, islice, repeat
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from ..agent import ConversationSize, MethodSize, Volume
+from ..agent import Case, ConversationSize, MethodSize, Volume
 from ..arena import Action, Arena, Game, Outcome, Tool, World
 from ..channel import Document, Round, Summarised
 from ..errors import BadInput, Suspension
@@ -29,9 +30,10 @@ from ..study.settings import EXCERPT, is_paid
 from ..study.trials import Trial, episodes_planned, league_of
 
 _LONGEST_PAST_ROUNDS = 32
-_NOTES_CHARS = 4_000
+_NOTES_CHARS = (0, 1_000, 4_000)
+_LIKELY_READS = 3
 _SUMMARY_CHARS = 10_000
-_LEARNT_CHARS = (100, 4_000)
+_LEARNT_CHARS = (100, 1_500, 4_000)
 
 
 _GAMES = 3
@@ -136,6 +138,22 @@ def _random_game(arena: Arena[Any], world: World) -> tuple[list[tuple[Observed, 
     return moves, game
 
 
+class Held(NamedTuple):
+    """A kind of conversation in one trial."""
+
+    model: str
+    conversation: ConversationSize
+    times: int
+    in_turn: int
+    """How many of them must wait for one another."""
+    agent: str = ""
+    """Agents play side by side. Without one, the whole trial waits."""
+
+
+def _between(low: int, high: int, case: Case) -> int:
+    return (low, (low + high) // 2, high)[case]
+
+
 class Workload:
     def __init__(self, resolved: ResolvedCell) -> None:
         self._resolved = resolved
@@ -143,22 +161,32 @@ class Workload:
         for arena in resolved.arenas.values():
             arena.check_study(resolved.study, resolved.registry.folder)
 
-    def conversations(self, high: bool) -> dict[str, Counter[ConversationSize]]:
-        """How often each model holds each kind of conversation."""
+    def conversations(self, case: Case) -> tuple[dict[str, Counter[ConversationSize]], float]:
+        """How often each model holds each kind of conversation, and the longest trial's seconds."""
         conversations: dict[str, Counter[ConversationSize]] = defaultdict(Counter)
+        longest_s = 0.0
         for trial in self._resolved.trials:
             if trial.repeat == 1:
-                held = *self._of_trial(trial, high), *self._of_arena(trial, high)
-                for model, conversation, times in held:
-                    conversations[model][conversation] += times * self._study.repeats
-        return conversations
+                seconds = defaultdict[str, float](float)
+                for held in (*self._of_trial(trial, case), *self._of_arena(trial, case)):
+                    conversations[held.model][held.conversation] += held.times * self._study.repeats
+                    in_turn = {held.conversation: held.in_turn}
+                    use = self._resolved.models.estimate(held.model, in_turn, case)
+                    seconds[held.agent] += use.seconds
+                longest_s = max(longest_s, seconds.pop("", 0) + max(seconds.values(), default=0))
+        return conversations, longest_s
 
-    def _of_arena(self, trial: Trial, high: bool) -> Iterator[tuple[str, ConversationSize, int]]:
+    def _of_arena(self, trial: Trial, case: Case) -> Iterator[Held]:
         arena, episodes = self._resolved.arenas[trial.arena], episodes_planned(self._study, trial)
-        for model in arena.models:
-            if is_paid(model):
-                for chars in arena.prompt_chars(high):
-                    yield model, ConversationSize(1, chars, writes_at_length=True), episodes
+        sizes = arena.prompt_chars(case is not Case.LOW)
+        if case is Case.LIKELY:
+            lows = chain(arena.prompt_chars(False), repeat(0))
+            sizes = [_between(low, high, case) for low, high in zip(lows, sizes, strict=False)]
+        added_chars = self._resolved.prompts.added_chars("judge_")
+        for number, model in enumerate(filter(is_paid, arena.models)):
+            for chars in sizes:
+                call = ConversationSize(1, chars + added_chars, writes_at_length=True)
+                yield Held(model, call, episodes, 0 if number else trial.rounds)
 
     @cached_property
     def _samples(self) -> dict[str, Sample]:
@@ -179,7 +207,7 @@ class Workload:
             raise BadInput(str(error)) from None
         return {name: Sample(arenas[name], wanted[name][1], games[name]) for name in wanted}
 
-    def _of_trial(self, trial: Trial, high: bool) -> Iterator[tuple[str, ConversationSize, int]]:
+    def _of_trial(self, trial: Trial, case: Case) -> Iterator[Held]:
         study, channel = self._study, self._resolved.channels[trial.channel]
         players = Counter(m.agent for m in trial.members if is_paid(study.agents[m.agent].model))
         summarised = isinstance(channel, Summarised)
@@ -187,46 +215,64 @@ class Workload:
         if not players and not writer:
             return
         sample, later = self._samples[trial.arena], trial.rounds - 1
-        moves, reading = sample.arena.typical_moves[high], None
+        moves, reading = _between(*sample.arena.typical_moves, case), None
         if later:
             # The low end reads as in round 2, and the high end as in the last round.
-            rounds = min(later, _LONGEST_PAST_ROUNDS) if high else 1
+            rounds = _between(1, min(later, _LONGEST_PAST_ROUNDS), case)
             past = sample.past(trial, study.rollouts, rounds, moves)
             if writer and isinstance(channel, Summarised):
                 prompt_chars = sum(map(len, request_of(channel, past[-1], self._resolved.prompts)))
-                yield writer, ConversationSize(1, prompt_chars, writes_at_length=True), later
+                call = ConversationSize(1, prompt_chars, writes_at_length=True)
+                yield Held(writer, call, later, later)
             summary = Document("summary", "." * _SUMMARY_CHARS, round=rounds, kind="summary")
             labels = [member.label for member in trial.members]
             offers = Offers(channel, past, labels, summary if summarised else None)
             own = [m.label for m in trial.members if m.agent == trial.members[0].agent]
             documents, _ = offers.open(labels[0], own if study.history.own_traces else ())
-            reading = self._reading(sample, documents, high) if documents else None
+            reading = self._reading(sample, documents, case) if documents else None
         league = league_of(study, trial)
         games = study.rollouts * (league.most_games_each if league else 1)
-        notes_chars = _NOTES_CHARS if reading and high else 0
+        notes_chars = _NOTES_CHARS[case] if reading else 0
+        games_in_turn = league.stages * league.table_sizes[0] if league else 1
         for name, copies in players.items():
             model, episodes = study.agents[name].model, games * copies
-            rounds = self._rounds(name, sample, trial.rounds, episodes, high)
+            in_play, in_notes, in_reading, in_learning = self._own_chars(name)
+            rounds = self._rounds(name, sample, trial.rounds, episodes, case)
             for (is_later, method), count in rounds.items():
-                conversation, times = sample.conversation(moves, notes_chars * is_later, method)
-                yield model, conversation, times * count * episodes
-                if method.calls:
-                    chars = len(sample.arena.rules) + method.call_chars
-                    yield (
-                        model,
-                        ConversationSize(1, chars, writes_at_length=True),
-                        method.calls * count,
-                    )
+                before_chars = in_play + (notes_chars and notes_chars + in_notes) * is_later
+                conversation, times = sample.conversation(moves, before_chars, method)
+                times *= count
+                yield Held(model, conversation, times * episodes, times * games_in_turn, name)
+                if calls := method.calls * count:
+                    chars = len(sample.arena.rules) + in_learning + method.call_chars
+                    call = ConversationSize(1, chars, writes_at_length=True)
+                    yield Held(model, call, calls, calls, name)
             if reading:
-                yield model, reading, later * copies
+                read = replace(reading, opening_chars=reading.opening_chars + in_reading)
+                yield Held(model, read, later * copies, later, name)
+
+    def _own_chars(self, name: str) -> tuple[int, int, int, int]:
+        """What an agent's brief and wording add to play, to its notes, to reading and to learning."""
+        agent, prompts = self._study.agents[name], self._resolved.prompts_of[name]
+        added, actions = prompts.added_chars, self._study.model(agent.model).actions
+        brief = len(agent.brief and prompts.text("private_brief", brief=agent.brief))
+        system, method = brief + added(f"{actions}_system"), f"{agent.method}_"
+        tasks = added(*(f"{method}{kind}task" for kind in ("", "update_", "recheck_")))
+        return (
+            system + added(method) - tasks,
+            added("play_notes"),
+            system + added("reading_", "finish_reading_"),
+            brief + added("lesson_", method),
+        )
 
     def _rounds(
-        self, name: str, sample: Sample, rounds: int, episodes: int, high: bool
+        self, name: str, sample: Sample, rounds: int, episodes: int, case: Case
     ) -> Counter[tuple[bool, MethodSize]]:
         """An agent's rounds, by whether they follow another and by what its method adds to them."""
-        sizes = sample.episode_chars(sample.arena.typical_moves[high]), sample.move_chars
+        moves, high = _between(*sample.arena.typical_moves, case), case is Case.HIGH
+        sizes = sample.episode_chars(moves), sample.move_chars
         volumes = (
-            Volume(past * episodes, min(past, 1) * episodes, *sizes, _LEARNT_CHARS[high], high)
+            Volume(past * episodes, min(past, 1) * episodes, *sizes, _LEARNT_CHARS[case], high)
             for past in range(rounds)
         )
         return Counter(
@@ -234,12 +280,13 @@ class Workload:
         )
 
     def _reading(
-        self, sample: Sample, documents: Sequence[Document], high: bool
+        self, sample: Sample, documents: Sequence[Document], case: Case
     ) -> ConversationSize:
         calls = self._study.history.calls
+        calls = min(calls, _LIKELY_READS) if case is Case.LIKELY else calls
         history = self._resolved.history(documents, 2, lambda _: None, self._resolved.prompts)
         opening_chars = len(sample.arena.rules) + tool_chars(history.tools)
-        if not high:
+        if case is Case.LOW:
             return ConversationSize(1, opening_chars)
         longest = max(documents, key=lambda document: document.size)
         listing = len(history.call(Action("list_history")))

@@ -51,6 +51,11 @@ class Prompts:
     def text(self, name: str, /, **fields: object) -> str:
         return "".join(self.pieces(name, **fields))
 
+    def added_chars(self, *prefixes: str) -> int:
+        """By how much the templates whose names begin so are longer than the built-in ones."""
+        texts = ((n, own.text) for n, own in built_in().items() if n.startswith(prefixes))
+        return sum(len(self._texts[name]) - len(text) for name, text in texts)
+
 
 _split = cache(_FIELD.split)
 

@@ -41,6 +41,7 @@ from ..version import own_commit, own_version, written_by
 from .blocking import Interrupt, block_on, cancelled_by
 from .scheduler import Scheduler
 from .stored_files import keep_files, logged_code
+from .time_left import TimeLeft
 from .verify import re_execute
 
 GRACE_S = 3.0
@@ -62,6 +63,10 @@ class Progress(Struct, frozen=True):
     waiting_for_budget: int
     in_flight: dict[str, int]
     retrying: dict[str, str]
+    left_s: float | None = None
+    """At the pace of this session's episodes. None until that is known."""
+    cached_share: float | None = None
+    """Of the input tokens of this session's replies."""
 
 
 Watcher = Callable[[Progress], None]
@@ -242,6 +247,8 @@ async def _supervise(
     rounds = sum(rounds_planned(study, trial) for trial in trials)
     episodes = sum(episodes_planned(study, trial) for trial in trials)
 
+    budget, time_left = traffic.budget, TimeLeft(episodes, anyio.current_time())
+
     def progress() -> Progress:
         return Progress(
             context.rounds_done,
@@ -251,10 +258,12 @@ async def _supervise(
             bill.calls,
             bill.usd,
             bill.unpriced_calls,
-            traffic.budget.cap_usd,
-            traffic.budget.waiting_for_money,
+            budget.cap_usd,
+            budget.waiting_for_money,
             dict(+traffic.in_flight),
             dict(traffic.retrying),
+            time_left.at(anyio.current_time(), context.episodes_done, traffic.in_flight.total()),
+            budget.cached_tokens / budget.input_tokens if budget.input_tokens else None,
         )
 
     try:

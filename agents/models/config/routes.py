@@ -6,6 +6,8 @@ from functools import cached_property
 from typing import Any, NamedTuple
 from urllib.parse import SplitResult, urlsplit
 
+from msgspec.structs import replace
+
 from ....engine.errors import BadInput, unknown
 from ....engine.study.settings import Model
 from ....engine.version import own_version
@@ -114,6 +116,14 @@ class Route:
         if self.wire.name == "messages":  # Such addresses are by custom written without /v1.
             given = given.removesuffix("/v1") + "/v1"
         return given + self.wire.path
+
+    @cached_property
+    def at_flex(self) -> "Route | None":
+        """The same model at the flex tier, if it has one and is not there already."""
+        is_open = not (self.tier_fields or "service_tier" in self._extra)
+        if is_open and self.wire.name != "messages" and self.tariff.may_flex:
+            return Route(replace(self.settings, service_tier="flex"))
+        return None
 
     @property
     def endpoint(self) -> tuple[object, ...]:

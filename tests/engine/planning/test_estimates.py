@@ -1,9 +1,11 @@
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from kibitz.analysis import export
 from kibitz.engine import BadInput, plan, run
+from kibitz.engine.prompts import default_texts
 from support.brains import trader
 from support.server import Answer
 from support.studies import study
@@ -16,7 +18,7 @@ def typical(request):
     """Three moves a day, which lies within the arena's `typical_moves`."""
     if "travel" in request.tools and len(request.messages) // 2 % 3:
         return Answer(calls=[("buy", {"good": "ludes", "quantity": 1})], output_tokens=200)
-    return trader(request)
+    return replace(trader(request), output_tokens=200)
 
 
 @pytest.mark.parametrize(
@@ -60,11 +62,69 @@ def test_settings_move_the_estimate_as_they_move_the_bill(server):
 
     usual, uncached = total(), total(price={"input": 1, "output": 4})
 
-    assert usual.usd.low < uncached.usd.low / 3
-    assert usual.usd.high == uncached.usd.high < total(price=PRICE | {"cache_write": 2}).usd.high
+    assert usual.usd.likely < uncached.usd.likely / 3
+    assert usual.usd.likely < total(price=PRICE | {"cache_write": 2}).usd.likely
     assert total(context_tokens=20_000).input_tokens.high <= 20_000 * usual.calls.high
     assert usual.input_tokens.high > 20_000 * usual.calls.high
     assert total(max_tokens=100).output_tokens.high == 100 * usual.calls.high
+
+
+def test_the_likely_cost_is_near_a_typical_runs_in_a_range_of_at_most_ten_times(server, tmp_path):
+    server.respond = typical
+    settings = study(server, days=6, model={"price": {"input": 1, "output": 4}})
+
+    planned = plan(settings)
+    spent = sum(row["usd"] for row in export(run(settings, tmp_path / "r.db"), "calls"))
+
+    assert spent / 2 < planned.total.usd.likely < spent * 2
+    for span in (planned.total.usd, planned.hours):
+        assert span.low < span.likely < span.high <= 10.001 * span.low
+
+
+def test_the_hours_follow_whatever_is_slowest(server):
+    def planned(concurrency=256, **model):
+        settings = study(
+            server, ["ada"], days=2, rounds=10, repeats=8, channels=["none"], model=model
+        )
+        found = plan(settings | {"limits": {"concurrency": concurrency}})
+        return 3600 * found.hours.likely, found.total.calls.likely
+
+    # Ten games of seven moves in turn, at 1.5 s and 300 tokens each.
+    assert planned() == (pytest.approx(70 * 6.5), 16 * 70)
+    assert planned(concurrency=2)[0] == pytest.approx(16 * 70 * 6.5 / 2)
+    assert planned(requests_per_minute=10)[0] == pytest.approx(16 * 70 * 6)
+
+
+def test_a_brief_and_longer_prompts_are_counted_where_they_are_sent(server):
+    def tokens(agent=None, **settings):
+        found = study(server, ["ada"], days=2, conditions=["social"], **settings)
+        found["agents"]["ada"] |= {"method": "reflexion"} | (agent or {})
+        return plan(found).total.input_tokens.likely
+
+    def longer(name):
+        return {"prompts": {name: default_texts()[name] + "x" * 3500}}
+
+    usual = tokens()
+
+    # 1,000 tokens in each of 7 + 7 moves, 4 reading calls and one reflection.
+    assert tokens({"brief": "x" * 3498}) - usual == 19_000
+    assert tokens(longer("play_notes")) - usual == 7000
+    assert tokens(**longer("reading_system")) - usual == 4000
+    assert tokens(longer("reflexion_task")) - usual == 1000
+
+
+def test_plan_says_what_flex_would_save_where_there_is_such_a_tier(server):
+    def planned(name, **model):
+        return plan(study(server, model={"id": name} | model))
+
+    standard, flex = planned("openai/gpt-5.4"), planned("openai/gpt-5.4", service_tier="flex")
+
+    saved = standard.total.usd.likely - flex.total.usd.likely
+    assert standard.total.flex_saving_usd == pytest.approx(saved)
+    assert saved == pytest.approx(flex.total.usd.likely, rel=0.02)
+    assert 'service_tier = "flex" for ada, bo would save' in str(standard)
+    assert flex.hours.likely > standard.hours.likely
+    assert "flex" not in str(flex) + str(planned("openai/gpt-4o"))
 
 
 def test_one_unknown_price_leaves_the_total_unknown(server):

@@ -1,6 +1,5 @@
 """A cap stops what would pass it, and changes nothing else."""
 
-import asyncio
 import json
 from dataclasses import replace
 
@@ -11,7 +10,7 @@ from kibitz.replay import replay
 from support.brains import steady
 from support.providers import bill, logged
 from support.render import rendered
-from support.server import Answer, Raw
+from support.server import Answer, Gate, Raw
 from support.studies import scores, study
 
 PRICE = {"input": 2.5, "output": 15}
@@ -46,7 +45,7 @@ def with_more_usage(answer, request, **usage):
 
 
 def cuts(path):
-    return [event for event in logged(path, "failed") if event.get("fault") == "output_limit"]
+    return [event for event in logged(path, "failed") if event.get("fault", "").endswith("_limit")]
 
 
 @pytest.mark.parametrize("model", [{}, {"max_tokens": 32_000}], ids=["no limit", "own limit"])
@@ -83,12 +82,14 @@ def test_504s_without_end_suspend_the_run_with_their_own_message(server, tmp_pat
 
 def test_a_first_call_that_hangs_does_not_hold_up_the_others(server, tmp_path, monkeypatch):
     async def respond(request):
-        while request is server.requests[0] and server.count < 10:
-            await asyncio.sleep(0.01)
+        if server.count == 1:
+            await others_sent.wait()
+        elif server.count == 10:
+            others_sent.open()
         return steady(request)
 
     monkeypatch.setattr("kibitz.agents.models.slow_start._LONGEST_PAUSE_S", 0.05)
-    server.respond = respond
+    server.respond, others_sent = respond, Gate()
 
     path = run(crowd(server, 50, rollouts=10, timeout_s=20), tmp_path / "run.db")
 
@@ -181,14 +182,15 @@ def test_twice_the_cost_changes_no_score_and_leaves_every_episode_in_flight(
     # One move in each game is far longer than any before it.
     server.respond = answer = writes(lambda request: 1500 if len(request.messages) == 14 else 60)
     free = run(crowd(server, days=8, **model), tmp_path / "free.db")
-    asked = []
+    asked, all_asked = [], Gate()
 
     async def in_step(request):
         """Answers no third move until all forty are in flight."""
         if len(request.messages) == 6:
             asked.append(request)
-            while len(asked) < 40:
-                await asyncio.sleep(0.01)
+            if len(asked) == 40:
+                all_asked.open()
+            await all_asked.wait()
         return answer(request)
 
     server.respond = in_step
