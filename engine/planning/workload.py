@@ -252,7 +252,7 @@ class Workload:
                 yield Held(model, read, later * copies, later, name)
 
     def _own_chars(self, name: str) -> tuple[int, int, int, int]:
-        """What an agent's brief and wording add to play, to its notes, to reading and to learning."""
+        """What an agent's brief and wording add to play, its notes, reading and learning."""
         agent, prompts = self._study.agents[name], self._resolved.prompts_of[name]
         added, actions = prompts.added_chars, self._study.model(agent.model).actions
         brief = len(agent.brief and prompts.text("private_brief", brief=agent.brief))

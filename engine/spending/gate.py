@@ -13,7 +13,7 @@ Priority = int | tuple[int, ...]
 
 class Gate:
     def __init__(self, limit: int) -> None:
-        self.limit = limit
+        self.limit: int = limit
         self.active: int = 0
         self._waiters: list[tuple[Any, int, float, asyncio.Future[None]]] = []
         self._arrivals = count()
