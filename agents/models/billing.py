@@ -79,8 +79,9 @@ class Billing:
     def _worst_case(self, call: "Call") -> float:
         """No tokeniser makes more than one token of a byte."""
         tokens, known = len(call.request.body), call.expected
-        if known.is_counting and known.last_count:
-            tokens = min(tokens, known.last_count + known.new_bytes)
+        if known.last_count:
+            # Some servers count only what they had not cached.
+            tokens = min(tokens, max(known.last_count + known.new_bytes, tokens // 4))
         return self._route.tariff.worst_case(tokens, self._limit_of(call))
 
     def _limit_of(self, call: "Call") -> int:

@@ -5,7 +5,7 @@ from collections import Counter
 from .config.routes import Route
 
 _LEAST_TOKENS = 512
-_MOST_TOKENS = 65_536
+MOST_TOKENS = 65_536
 
 
 class OtherLimit(Exception):
@@ -36,6 +36,6 @@ class OutputLimits:
             spare = 1 << int(max(affordable, 1)).bit_length() - 1
             limit = min(limit, max(_LEAST_TOKENS, needed, spare, 4 * cut_at))
         if cut_at:
-            most = self._route.settings.max_tokens or max(_MOST_TOKENS, cut_at)
+            most = self._route.settings.max_tokens or max(MOST_TOKENS, cut_at)
             limit = min(max(limit or 0, 2 * cut_at), most)
         return limit

@@ -11,6 +11,7 @@ from ....engine.log.events import Stored, encode
 from ....engine.log.journal import Request
 from ....engine.parts import Keep, keep_chain
 from ...models.config.routes import Route
+from ...models.output_limits import MOST_TOKENS
 from ...models.wire.base import UNREADABLE, count, items, table, valid_json
 
 # Any other field could pick a dearer tier, more replies, or state kept at the provider.
@@ -61,8 +62,8 @@ def allowed(
     if route.wire.name == "responses":
         fields["store"] = False
     limits = [limit for name in _LIMITS if (limit := count(asked.get(name)))]
-    if route.settings.max_tokens or (capped and not limits):
-        limits.append(route.output_limit)
+    if capped or route.settings.max_tokens:
+        limits.append(route.settings.max_tokens or (MOST_TOKENS if limits else route.output_limit))
     if limits:
         fields[route.limit_field] = passing[route.limit_field] = min(limits)
         _fit_thinking(fields, min(limits))

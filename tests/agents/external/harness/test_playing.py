@@ -47,7 +47,7 @@ def test_the_study_decides_the_model_and_the_limit_whatever_is_asked_for(server,
     run(magpie(server.url, greedy, {"temperature": 0.5}, rounds=1, limits={"usd": 1}), out)
 
     sent = {k: v for k, v in server.requests[0].json.items() if k not in ("messages", "tools")}
-    assert sent == {"model": "mock", "max_tokens": 4096, "temperature": 0.5}
+    assert sent == {"model": "mock", "max_tokens": 65_536, "temperature": 0.5}
 
 
 @pytest.mark.parametrize(
