@@ -116,16 +116,32 @@ class Use(Struct, frozen=True):
     """The least time that the model's own limits allow."""
 
 
+class OpenHistory(History, Protocol):
+    """One reader's documents: the tools, and what kibitz shows without being asked."""
+
+    def listing(self) -> str:
+        """What `list_history` gives, at the cost of no call."""
+        ...
+
+    def results(self, action: Action) -> Sequence[str]:
+        """What `call` gives, in a piece for each record."""
+        ...
+
+    def in_prompt(self, budget_chars: int, seed: int) -> str:
+        """As many of them as fit in one text. The seed draws those that are left out."""
+        ...
+
+
 class Player(Protocol):
     """One seat for one episode. The engine drives; a player that calls us waits on a queue."""
 
     async def move(self, game: Game, view: str) -> Action | Miss: ...
 
-    def tell(self, result: str, played: bool) -> None:
+    def tell(self, result: str, accepted: bool, fell_back: bool) -> None:
         """Take what came of the last move, and whether it or a fallback was played."""
 
-    async def end(self, outcome: Outcome | None) -> None:
-        """None if it only gave advice, and played no game."""
+    async def end(self, outcome: Outcome | None, ranking: str = "") -> None:
+        """None if it only gave advice, and played no game. A table also has a ranking."""
 
 
 class Prompt(Struct, frozen=True):
@@ -217,14 +233,20 @@ class Population(Protocol):
 
     async def learn(self, assignment: Assignment) -> Learnt: ...
 
+    async def advise(
+        self, assignment: Assignment, author: Reader, traces: Sequence[str], notes: str
+    ) -> str:
+        """What a player tells others, given its traces and notes of the round before."""
+        ...
+
     def reads(self, arena: Arena[Any], agent: Agent) -> bool: ...
 
-    async def read(self, assignment: Assignment, reader: Reader, history: History) -> Noted: ...
+    async def read(self, assignment: Assignment, reader: Reader, history: OpenHistory) -> Noted: ...
 
     def player(self, assignment: Assignment, notes: str, seen: Sequence[Event]) -> Player:
         """`seen` is the episode so far, when the player takes over from another."""
         ...
 
 
-HistoryFactory = Callable[[Sequence[Document], int, Callable[[Event], None], Prompts], History]
+HistoryFactory = Callable[[Sequence[Document], int, Callable[[Event], None], Prompts], OpenHistory]
 """Makes the history tools from the documents, the calls allowed, and where to record reads."""

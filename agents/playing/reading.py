@@ -1,8 +1,9 @@
 """The reading stage: before a round, a model reads its channel and writes notes for itself."""
 
-from ...engine.agent import Assignment, Miss
-from ...engine.arena import Action, History, Reader, Tool
+from ...engine.agent import Assignment, Miss, OpenHistory
+from ...engine.arena import Action, Reader, Tool
 from ...engine.prompts import Prompts
+from ...engine.study.settings import Reading
 from ..models.wire.base import Text
 from .dialogue import Dialogue, OpenDialogue
 
@@ -15,14 +16,30 @@ def finish_tool(prompts: Prompts) -> Tool:
     return Tool(_FINISH, prompts.text("finish_reading_tool"), {"notes": notes})
 
 
+def carried(assignment: Assignment, notes: str, settings: Reading) -> Text:
+    """What a player takes into a game from its channel: its notes, or the records themselves."""
+    name = "play_records" if settings.delivery == "prompt" else "play_notes"
+    fields = {"label": assignment.label, "round": assignment.stream.place.round}
+    return assignment.prompts.pieces(name, notes=notes, **fields) if notes else ()
+
+
 async def read(
-    open_dialogue: OpenDialogue, assignment: Assignment, reader: Reader, history: History
+    open_dialogue: OpenDialogue,
+    assignment: Assignment,
+    reader: Reader,
+    history: OpenHistory,
+    memory: Text,
 ) -> tuple[str, int, int]:
     """The notes, how many replies were unusable, and how many slips were repaired."""
     prompts, calls = assignment.prompts, history.calls_left
+    first = [
+        *(prompts.pieces("reading_memory", memory=memory) if any(memory) else ()),
+        prompts.text("reading_start", round=reader.round, label=reader.label, calls=calls),
+        *prompts.pieces("reading_list", listing=history.listing()),
+    ]
     dialogue = open_dialogue(
         prompts.text("reading_system", rules=assignment.rules),
-        [prompts.text("reading_start", round=reader.round, label=reader.label, calls=calls)],
+        first,
         (*history.tools, finish_tool(prompts)),
     )
     found = await _until_notes(dialogue, history, prompts)
@@ -31,7 +48,7 @@ async def read(
 
 
 async def _until_notes(
-    dialogue: Dialogue, history: History, prompts: Prompts
+    dialogue: Dialogue, history: OpenHistory, prompts: Prompts
 ) -> tuple[str, int, int]:
     faults = repairs = 0
     while faults < _MAX_MISSES:
@@ -45,7 +62,7 @@ async def _until_notes(
                 results.append([dialogue.explain(action)])
                 missed = True
             elif action.tool != _FINISH:
-                results.append([history.call(action)])
+                results.append(history.results(action))
             elif isinstance(notes := action.arguments.get("notes"), str):
                 return notes, faults, repairs
             else:

@@ -1,5 +1,6 @@
 """The conversations that a study will hold with each model, under each set of assumptions."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
@@ -32,6 +33,7 @@ from ..study.trials import Trial, episodes_planned, league_of
 _LONGEST_PAST_ROUNDS = 32
 _NOTES_CHARS = (0, 1_000, 4_000)
 _LIKELY_READS = 3
+_LIKELY_ACTIONS = 3
 _SUMMARY_CHARS = 10_000
 _LEARNT_CHARS = (100, 1_500, 4_000)
 
@@ -95,14 +97,16 @@ class Sample:
         return self._first_view_chars + moves * self.move_chars
 
     def conversation(
-        self, moves: int, notes_chars: int, method: MethodSize
+        self, moves: int, notes_chars: int, method: MethodSize, case: Case
     ) -> tuple[ConversationSize, int]:
         """The conversation of one seat in one episode, and how many such it holds."""
         opening_chars = self.opening_chars + notes_chars + method.opening_chars + method.move_chars
         if self.arena.fresh_prompts:
             return ConversationSize(1, opening_chars + self.view_chars), moves
-        exchange_chars = self.move_chars + method.move_chars
-        return ConversationSize(moves, opening_chars + self._first_view_chars, exchange_chars), 1
+        most = self.arena.options.actions_per_reply or 1
+        actions = (most, min((most + 1) / 2, _LIKELY_ACTIONS), 1)[case]
+        calls, exchange_chars = math.ceil(moves / actions), self.move_chars + method.move_chars
+        return ConversationSize(calls, opening_chars + self._first_view_chars, exchange_chars), 1
 
     def past(self, trial: Trial, rollouts: int, rounds: int, moves: int) -> list[Round]:
         """Sealed rounds as this trial might publish them, if each episode took so many moves."""
@@ -112,7 +116,8 @@ class Sample:
             for rollout in range(1, rollouts + 1)
         ]
         events = chain.from_iterable(islice(cycle(self._moves), moves * self._seats))
-        text, _ = trace(1, "completed", seats[: self._seats], [Started(0, ()), *events])
+        start = Started(0, (), later_views=not self.arena.results_say_all)
+        text, _ = trace(1, "completed", seats[: self._seats], [start, *events])
         if self._record:
             # A longer game leaves a longer record.
             text = (self._record.text + text)[:RECORD_BYTES]
@@ -216,6 +221,7 @@ class Workload:
             return
         sample, later = self._samples[trial.arena], trial.rounds - 1
         moves, reading = _between(*sample.arena.typical_moves, case), None
+        notes_chars = 0
         if later:
             # The low end reads as in round 2, and the high end as in the last round.
             rounds = _between(1, min(later, _LONGEST_PAST_ROUNDS), case)
@@ -229,10 +235,12 @@ class Workload:
             offers = Offers(channel, past, labels, summary if summarised else None)
             own = [m.label for m in trial.members if m.agent == trial.members[0].agent]
             documents, _ = offers.open(labels[0], own if study.history.own_traces else ())
-            reading = self._reading(sample, documents, case) if documents else None
+            if study.history.delivery == "prompt":
+                notes_chars = min(sum(d.size for d in documents), study.history.budget_chars)
+            elif documents:
+                reading, notes_chars = self._reading(sample, documents, case), _NOTES_CHARS[case]
         league = league_of(study, trial)
         games = study.rollouts * (league.most_games_each if league else 1)
-        notes_chars = _NOTES_CHARS[case] if reading else 0
         games_in_turn = league.stages * league.table_sizes[0] if league else 1
         for name, copies in players.items():
             model, episodes = study.agents[name].model, games * copies
@@ -240,16 +248,17 @@ class Workload:
             rounds = self._rounds(name, sample, trial.rounds, episodes, case)
             for (is_later, method), count in rounds.items():
                 before_chars = in_play + (notes_chars and notes_chars + in_notes) * is_later
-                conversation, times = sample.conversation(moves, before_chars, method)
+                conversation, times = sample.conversation(moves, before_chars, method, case)
                 times *= count
                 yield Held(model, conversation, times * episodes, times * games_in_turn, name)
                 if calls := method.calls * count:
                     chars = len(sample.arena.rules) + in_learning + method.call_chars
                     call = ConversationSize(1, chars, writes_at_length=True)
                     yield Held(model, call, calls, calls, name)
-            if reading:
-                read = replace(reading, opening_chars=reading.opening_chars + in_reading)
-                yield Held(model, read, later * copies, later, name)
+                if reading and is_later:
+                    chars = reading.opening_chars + in_reading + method.opening_chars
+                    read = replace(reading, opening_chars=chars)
+                    yield Held(model, read, count * copies, count, name)
 
     def _own_chars(self, name: str) -> tuple[int, int, int, int]:
         """What an agent's brief and wording add to play, its notes, reading and learning."""
@@ -285,11 +294,11 @@ class Workload:
         calls = self._study.history.calls
         calls = min(calls, _LIKELY_READS) if case is Case.LIKELY else calls
         history = self._resolved.history(documents, 2, lambda _: None, self._resolved.prompts)
-        opening_chars = len(sample.arena.rules) + tool_chars(history.tools)
+        listing = len(history.listing())
+        opening_chars = len(sample.arena.rules) + tool_chars(history.tools) + listing
         if case is Case.LOW:
             return ConversationSize(1, opening_chars)
         longest = max(documents, key=lambda document: document.size)
-        listing = len(history.call(Action("list_history")))
         page = len(history.call(Action("read_history", {"id": longest.id})))
         # Reading all at the start costs as much as reading twice that at an even pace.
         even_chars = 2 * (listing + sum(document.size for document in documents)) // calls
