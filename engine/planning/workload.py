@@ -219,13 +219,13 @@ class Workload:
         writer = study.summary.model if summarised and study.summary.model != EXCERPT else None
         if not players and not writer:
             return
-        sample, later = self._samples[trial.arena], trial.rounds - 1
+        sample, later = self._samples[trial.arena], max(trial.rounds, *trial.held_out, 0) - 1
         moves, reading = _between(*sample.arena.typical_moves, case), None
         notes_chars = 0
         if later:
             # The low end reads as in round 2, and the high end as in the last round.
             rounds = _between(1, min(later, _LONGEST_PAST_ROUNDS), case)
-            past = sample.past(trial, study.rollouts, rounds, moves)
+            past = sample.past(trial, trial.rollouts, rounds, moves)
             if writer and isinstance(channel, Summarised):
                 prompt_chars = sum(map(len, request_of(channel, past[-1], self._resolved.prompts)))
                 call = ConversationSize(1, prompt_chars, writes_at_length=True)
@@ -240,13 +240,13 @@ class Workload:
             elif documents:
                 reading, notes_chars = self._reading(sample, documents, case), _NOTES_CHARS[case]
         league = league_of(study, trial)
-        games = study.rollouts * (league.most_games_each if league else 1)
+        games = league.most_games_each if league else 1
         games_in_turn = league.stages * league.table_sizes[0] if league else 1
         for name, copies in players.items():
-            model, episodes = study.agents[name].model, games * copies
+            model = study.agents[name].model
             in_play, in_notes, in_reading, in_learning = self._own_chars(name)
-            rounds = self._rounds(name, sample, trial.rounds, episodes, case)
-            for (is_later, method), count in rounds.items():
+            rounds = self._rounds(name, sample, trial, games * copies, case)
+            for (is_later, episodes, method), count in rounds.items():
                 before_chars = in_play + (notes_chars and notes_chars + in_notes) * is_later
                 conversation, times = sample.conversation(moves, before_chars, method, case)
                 times *= count
@@ -265,28 +265,28 @@ class Workload:
         agent, prompts = self._study.agents[name], self._resolved.prompts_of[name]
         added, actions = prompts.added_chars, self._study.model(agent.model).actions
         brief = len(agent.brief and prompts.text("private_brief", brief=agent.brief))
-        system, method = brief + added(f"{actions}_system"), f"{agent.method}_"
+        system, method = brief + added(f"{actions}_system", f"several_{actions}_system"), f"{agent.method}_"
         tasks = added(*(f"{method}{kind}task" for kind in ("", "update_", "recheck_")))
         return (
             system + added(method) - tasks,
-            added("play_notes"),
+            added("play_notes", "play_records"),
             system + added("reading_", "finish_reading_"),
             brief + added("lesson_", method),
         )
 
     def _rounds(
-        self, name: str, sample: Sample, rounds: int, episodes: int, case: Case
-    ) -> Counter[tuple[bool, MethodSize]]:
-        """An agent's rounds, by whether they follow another and by what its method adds to them."""
+        self, name: str, sample: Sample, trial: Trial, games: int, case: Case
+    ) -> Counter[tuple[bool, int, MethodSize]]:
+        """An agent's rounds, by whether they follow another, their episodes, and what is added."""
         moves, high = _between(*sample.arena.typical_moves, case), case is Case.HIGH
-        sizes = sample.episode_chars(moves), sample.move_chars
-        volumes = (
-            Volume(past * episodes, min(past, 1) * episodes, *sizes, _LEARNT_CHARS[case], high)
-            for past in range(rounds)
-        )
-        return Counter(
-            (v.latest > 0, self._resolved.population.method_size(name, v)) for v in volumes
-        )
+        sizes = sample.episode_chars(moves), sample.move_chars, _LEARNT_CHARS[case]
+        practised, tested = games * trial.rollouts, games * trial.study.size_of(trial.arena).held_out
+        rounds = Counter[tuple[bool, int, MethodSize]]()
+        for past in range(max(trial.rounds, *trial.held_out, 0)):
+            volume = Volume(past * practised, min(past, 1) * practised, *sizes, high)
+            episodes = practised * (past < trial.rounds) + tested * (past + 1 in trial.held_out)
+            rounds[past > 0, episodes, self._resolved.population.method_size(name, volume)] += 1
+        return rounds
 
     def _reading(
         self, sample: Sample, documents: Sequence[Document], case: Case
