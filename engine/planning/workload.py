@@ -265,7 +265,10 @@ class Workload:
         agent, prompts = self._study.agents[name], self._resolved.prompts_of[name]
         added, actions = prompts.added_chars, self._study.model(agent.model).actions
         brief = len(agent.brief and prompts.text("private_brief", brief=agent.brief))
-        system, method = brief + added(f"{actions}_system", f"several_{actions}_system"), f"{agent.method}_"
+        system, method = (
+            brief + added(f"{actions}_system", f"several_{actions}_system"),
+            f"{agent.method}_",
+        )
         tasks = added(*(f"{method}{kind}task" for kind in ("", "update_", "recheck_")))
         return (
             system + added(method) - tasks,
@@ -280,7 +283,10 @@ class Workload:
         """An agent's rounds, by whether they follow another, their episodes, and what is added."""
         moves, high = _between(*sample.arena.typical_moves, case), case is Case.HIGH
         sizes = sample.episode_chars(moves), sample.move_chars, _LEARNT_CHARS[case]
-        practised, tested = games * trial.rollouts, games * trial.study.size_of(trial.arena).held_out
+        practised, tested = (
+            games * trial.rollouts,
+            games * trial.study.size_of(trial.arena).held_out,
+        )
         rounds = Counter[tuple[bool, int, MethodSize]]()
         for past in range(max(trial.rounds, *trial.held_out, 0)):
             volume = Volume(past * practised, min(past, 1) * practised, *sizes, high)

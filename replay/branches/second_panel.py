@@ -67,7 +67,9 @@ class _Original:
         stream.cleanups = self._stream.cleanups
         start, end = next(e for e in self._events if isinstance(e, Started)), self._events[-1]
         assert isinstance(end, Finished)
-        game = await self._recalled(started(arena, round_.world_of(start, self._stream.place.stream)))
+        game = await self._recalled(
+            started(arena, round_.world_of(start, self._stream.place.stream))
+        )
         async for _, step in recorded_steps(game, self._events, self._recalled):
             move = self._next_of_the_arena()
             self._stream.record(replace(move, result=step.result))

@@ -95,6 +95,14 @@ def test_the_hours_follow_whatever_is_slowest(server):
     assert planned(requests_per_minute=10)[0] == pytest.approx(16 * 70 * 6)
 
 
+def test_held_out_episodes_are_counted(server):
+    options = {"drugwars": {"days": 2, "held_out": 3, "held_out_after": [0, 2]}}
+
+    planned = plan(study(server, channels=["none"], options=options))
+
+    assert (planned.episodes, planned.total.calls.likely) == (6 * 8, 6 * 8 * 7)
+
+
 def test_a_brief_and_longer_prompts_are_counted_where_they_are_sent(server):
     def tokens(agent=None, **settings):
         found = study(server, ["ada"], days=2, conditions=["social"], **settings)
