@@ -29,6 +29,7 @@ def server():
 @pytest.fixture
 def hasty(monkeypatch):
     """The same retries, with waits of a millisecond."""
-    monkeypatch.setattr("kibitz.agents.models.retry._backoff", lambda _: 0.001)
+    for backoff in ("_backoff", "_backoff_if_throttled"):
+        monkeypatch.setattr(f"kibitz.agents.models.retry.{backoff}", lambda _: 0.001)
     monkeypatch.setattr("kibitz.agents.models.throttle._SHORTEST_PAUSE_S", 0.001)
     monkeypatch.setattr("kibitz.agents.models.throttle._LONGEST_OWN_PAUSE_S", 0.002)

@@ -4,6 +4,7 @@ from ...engine.log.events import Failed, Reserved
 from ...engine.log.journal import Stream
 from ...engine.spending.bill import Charge
 from ...engine.spending.cap import Budget
+from ...engine.spending.gate import Priority
 from .config.routes import Route
 from .transport import Unsent
 from .wire.base import Reply
@@ -18,7 +19,7 @@ class Billing:
         self._route, self._budget = route, budget
         budget.count_unpriced(route.settings.id, route.tariff.cost)
 
-    async def enter(self, stream: Stream, body: bytes, priority: int) -> float:
+    async def enter(self, stream: Stream, body: bytes, priority: Priority) -> float:
         """Take a place among the run's calls, and return what the cap holds for this one."""
         route = self._route
         held = route.tariff.worst_case(len(body), route.output_limit) if self.capped else 0.0

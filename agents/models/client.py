@@ -16,16 +16,17 @@ from ...engine.spending.cap import Traffic
 from .billing import Billing, may_be_billed
 from .config.keys import Scrubber
 from .config.routes import Route
+from .places import Attempt
 from .reply_checks import Expected, fault_in
 from .retry import RetryPolicy
 from .served import ServedModels
-from .throttle import Rate, Throttle, sleep_while
+from .throttle import Throttle, Turn
 from .transport import Transport
 from .wire.base import Reply, valid_json
 from .wire.base import count as count_of
 from .wire.errors import Cause, ProviderError, advised, failure, rejects_tools
 
-_AHEAD_OF_ALL = -1
+_AHEAD_OF_ALL = -1, 0
 _OF_ONE_REQUEST = (
     "filtered",
     "mangled",
@@ -102,7 +103,7 @@ class Client:
         self._variables = variables
         self._transports: dict[tuple[tuple[str, str], ...], Transport] = {}
         self._transport(())
-        self._rate = Rate(settings.requests_per_minute, settings.tokens_per_minute)
+        self._rates = throttle.rates(settings)
         self._served = served
         self._halted: str | None = None
         self._states_endings = False
@@ -121,11 +122,12 @@ class Client:
         return self._transports[further]
 
     async def call(self, call: Call) -> tuple[Replied, Reply]:
+        turn = Turn(call.stream, self._rates, len(call.request.body), partial(self._check, call))
         try:
-            async for attempt in self._retries.retrying(call):
-                with attempt:
-                    return await self._attempt(call)
-            raise AssertionError("tenacity returns or raises")
+            try:
+                return await self._attempt(call, turn)
+            except ProviderError as first:
+                return await self._retries.again(call, first, partial(self._attempt, call, turn))
         except ProviderError as error:
             failed = CallFailed(self._id, error)
             self.refuses_system_role |= error.cause == "no_system_role"
@@ -138,21 +140,16 @@ class Client:
                 self._retries.gave_up(error)
             raise failed from None
 
-    async def _attempt(self, call: Call) -> tuple[Replied, Reply]:
+    async def _attempt(self, call: Call, turn: Turn) -> tuple[Replied, Reply]:
         """Pass this model's own limits first, so that waiting on them holds up no other."""
-        throttle = self._throttle
-        # A retry's deadline is running, so it does not queue behind new calls.
-        priority = _AHEAD_OF_ALL if call.failure else call.stream.place.round
         while True:
-            await throttle.enter(priority)
+            await self._throttle.enter(turn, is_retry=call.failure is not None)
             try:
                 self._check(call)
-                if throttle.paused_s > 0:
-                    await sleep_while(lambda: throttle.paused_s, lambda: self._check(call))
-                if throttle.is_open and (answer := await self._admitted(call, priority)):
+                if answer := await self._admitted(call, turn):
                     return answer
             finally:
-                throttle.gate.leave()
+                self._throttle.leave(turn)
 
     def _check(self, call: Call) -> None:
         self._traffic.check()
@@ -163,14 +160,12 @@ class Client:
         if call.failure and self._retries.left_s(call.sent_at) <= 0:
             raise Suspension(f"{self._id}: {call.failure.message}")
 
-    async def _admitted(self, call: Call, priority: int) -> tuple[Replied, Reply] | None:
+    async def _admitted(self, call: Call, turn: Turn) -> tuple[Replied, Reply] | None:
         """Send within the run's limits. None if the endpoint has narrowed or paused meanwhile."""
         traffic = self._traffic
-        if self._rate.is_limited:
-            async with self._rate.turn(_estimate(call), priority, lambda: self._check(call)):
-                held = await self._billing.enter(call.stream, call.request.body, priority)
-        else:
-            held = await self._billing.enter(call.stream, call.request.body, priority)
+        # A retry's deadline is running, so it does not queue behind new calls.
+        priority = _AHEAD_OF_ALL if call.failure else (call.stream.place.round, turn.serial)
+        held = await self._billing.enter(call.stream, call.request.body, priority)
         sending = False
         try:
             # Waiting inside the gate keeps the replies that a crash can lose within its limit.
@@ -179,7 +174,7 @@ class Client:
             if not (sending := self._throttle.is_open):
                 return None
             traffic.in_flight[self._id] += 1
-            return await self._exchange(call, held)
+            return await self._exchange(call, turn, held)
         except ProviderError:
             raise
         except BaseException as error:
@@ -193,32 +188,33 @@ class Client:
                 self._failed(call, "unsent", "", held)
             self._billing.leave()
 
-    async def _exchange(self, call: Call, held: float) -> tuple[Replied, Reply]:
+    async def _exchange(self, call: Call, turn: Turn, held: float) -> tuple[Replied, Reply]:
         route, throttle, status = self._route, self._throttle, 0
-        alone_until = throttle.sent_in_all + 1 if throttle.is_idle else None
-        sent_at, held_before_s = throttle.sending(), held_s()
+        alone_until = throttle.sent_in_all + 1 if not throttle.places.in_flight else None
+        attempt, held_before_s = throttle.sending(turn), held_s()
+        sent_at = attempt.sent_at
         call.sent_at = call.sent_at or sent_at
         try:
-            status, headers, body = await self._post(call)
+            status, headers, body = await self._post(call, attempt)
             call.response = status, body
             body, reply = self._read(call, status, headers, body)
         except ProviderError as error:
             error.message = self.scrubber.message(error.message)
             # llama.cpp's conversations share one window, which may only be full of the others.
-            if error.is_of_a_shared_window and throttle.sent_in_all != alone_until:
+            if is_full := error.is_of_a_shared_window and throttle.sent_in_all != alone_until:
                 error.cause = "rate_limit"
-            self._take_failure(call, error, sent_at, held, may_be_billed(error, status))
+            if error.cause == "rate_limit":
+                throttle.refused(turn, min(error.delay_s or 0, self._retries.deadline_s), is_full)
+            self._take_failure(call, error, held, may_be_billed(error, status))
             raise
         usd = self._billing.cost(reply)
         fault = self._fault_in(call, reply, len(body))
-        throttle.answered(sent_at)
+        throttle.answered(turn, headers, reply.usage)
         took_s = max(monotonic() - sent_at - (held_s() - held_before_s), 0.0)
         self._traffic.slowest_reply_s = max(self._traffic.slowest_reply_s, took_s)
         if not (fault and fault.cause == "retry"):
             self._retries.answered()
         self._traffic.retrying.pop(self._id, None)
-        if self._rate.is_limited and reply.usage:
-            self._rate.correct(reply.usage.input + reply.usage.output - _estimate(call))
         if fault:
             fault.message = self._traffic.retrying[self._id] = self.scrubber.message(fault.message)
             call.failure = fault
@@ -264,7 +260,7 @@ class Client:
             return ProviderError("unusable", objection)
         return None
 
-    async def _post(self, call: Call) -> tuple[int, Mapping[str, str], bytes]:
+    async def _post(self, call: Call, attempt: Attempt) -> tuple[int, Mapping[str, str], bytes]:
         timeout_s = min(self._route.settings.timeout_s, self._retries.left_s(call.sent_at))
         call.attempt = next(self._attempts)
         self._pending.add(call.attempt)
@@ -272,7 +268,7 @@ class Client:
             return await self._transport(call.headers).post(call.request.body, timeout_s)
         finally:
             self._pending.remove(call.attempt)
-            self._throttle.ended()
+            self._throttle.places.ended(attempt)
 
     def _read(
         self, call: Call, status: int, headers: Mapping[str, str], body: bytes
@@ -288,11 +284,7 @@ class Client:
         reply = wire.read(body)
         return wire.compact(body), reply
 
-    def _take_failure(
-        self, call: Call, error: ProviderError, at: float, held: float, lost: bool
-    ) -> None:
-        if error.cause == "rate_limit":
-            self._throttle.refused(at, min(error.delay_s or 0, self._retries.deadline_s))
+    def _take_failure(self, call: Call, error: ProviderError, held: float, lost: bool) -> None:
         self._traffic.retrying[self._id] = error.message
         call.failure = error
         self._failed(call, error.cause, error.message, held, lost=lost)
@@ -303,7 +295,3 @@ class Client:
         self._billing.failed(
             call.stream, Failed(call.agent, self._id, cause, message, None, None, held, lost)
         )
-
-
-def _estimate(call: Call) -> int:
-    return len(call.request.body) // 4

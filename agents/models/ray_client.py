@@ -24,6 +24,8 @@ class _Position:
     def __init__(self, stream: Stream) -> None:
         self.place: Place = stream.place
         self.seq, self.link, self.timed = stream.seq, stream.link, stream.timed
+        self.cleanups: list[object] = []
+        """Never run, since the stream ends on its worker."""
 
     def note(self, operation: Event, place: Place | None = None) -> None:
         self.log.note(place or self.place, operation)

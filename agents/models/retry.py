@@ -1,8 +1,9 @@
 """When a failed call is tried again, and for how long."""
 
 from collections import Counter
+from collections.abc import Awaitable, Callable
 from time import monotonic
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from tenacity import (
     AsyncRetrying,
@@ -19,6 +20,8 @@ from .wire.errors import ProviderError
 if TYPE_CHECKING:
     from .client import Call
 
+T = TypeVar("T")
+
 _ATTEMPTS = 5
 _ATTEMPTS_IF_THROTTLED = 14
 """Enough for the waits to outlast a limit per minute."""
@@ -29,6 +32,8 @@ _SHORTEST_DEADLINE_S = 1800
 _GIVEN_UP_IN_AN_OUTAGE = 32
 
 _backoff = wait_exponential(multiplier=0.5, max=10) + wait_random(0, 0.25)
+# A stray refusal says nothing about the next call, and the throttle sees to a full endpoint.
+_backoff_if_throttled = wait_exponential(multiplier=1 / 16, max=10) + wait_random(0, 0.05)
 
 
 class RetryPolicy:
@@ -61,7 +66,18 @@ class RetryPolicy:
         """The time to the deadline of a call that was first sent at this time."""
         return sent_at + self.deadline_s - monotonic()
 
-    def retrying(self, call: "Call") -> AsyncRetrying:
+    async def again(
+        self, call: "Call", first: ProviderError, attempt: Callable[[], Awaitable[T]]
+    ) -> T:
+        """Go on after a call's first failure. Most have none, and are spared the cost of this."""
+        async for trying in self._retrying(call):
+            with trying:
+                if trying.retry_state.attempt_number == 1:
+                    raise first
+                return await attempt()
+        raise AssertionError("tenacity returns or raises")
+
+    def _retrying(self, call: "Call") -> AsyncRetrying:
         failed_at, first_failed_at, causes = 0.0, 0.0, Counter[str]()
 
         def is_over(state: RetryCallState) -> bool:
@@ -112,7 +128,9 @@ def _error(state: RetryCallState) -> ProviderError:
 
 def _wait_s(state: RetryCallState) -> float:
     # A hint of a few milliseconds would use up the attempts before any limit had passed.
-    return max(_error(state).delay_s or 0, _backoff(state))
+    error = _error(state)
+    backoff = _backoff_if_throttled if error.cause == "rate_limit" else _backoff
+    return max(error.delay_s or 0, backoff(state))
 
 
 @retry_if_exception

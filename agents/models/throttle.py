@@ -1,168 +1,252 @@
-"""Finds how many calls an endpoint will take at once, and keeps to its waits and rates."""
+"""An endpoint's one queue: which call goes next, and when.
+
+The oldest conversation goes first, and keeps its place from one call to the next. So few are in
+play at once, and each finds its prompt still in the cache.
+"""
 
 import asyncio
-from collections.abc import AsyncGenerator, Callable
-from contextlib import asynccontextmanager
+from collections import OrderedDict, defaultdict
+from collections.abc import Callable, Mapping
+from functools import partial
+from heapq import heappop, heappush
+from itertools import count
+from math import inf
 from time import monotonic
 
-from ...engine.spending.gate import Gate
+from msgspec import Struct
 
-_FIRST_LIMIT = 32
-_DOUBLING_S = 0.1
-_CALLS_PER_PROBE = 80
-_CALLS_BETWEEN_STRAYS = 4
-_STRAYS_PER_ANSWER = 0.04
-_MOST_STRAYS = 10
-_WORK_PER_PAUSE = 20
+from ...engine.errors import Suspension
+from ...engine.log.events import Place, Usage
+from ...engine.log.journal import Stream
+from ...engine.study.settings import Model
+from .places import Attempt, Places
+from .rates import Rates, Share
+
+
 _SHORTEST_PAUSE_S = 0.02
 _LONGEST_OWN_PAUSE_S = 5.0
 _LOOK_UP_EVERY_S = 0.25
-_TIMER_SLACK_S = 0.01
+_SHORTEST_KEEP_S = 0.1
+_KEEP_PER_LATENCY = 0.1
+_LATENCIES_AVERAGED = 100
+_CONVERSATIONS_REMEMBERED = 20_000
+_MOST_TAKING_TURNS = 64
+_RETRY, _IN_PLAY, _NEW = range(3)
+
+_serials = count()
 
 
-async def sleep_while(left_s: Callable[[], float], check: Callable[[], None]) -> None:
-    """Wait out a time that may move. `check` raises if there is no more reason to wait."""
-    while (wait_s := left_s()) > 0:
-        check()
-        await asyncio.sleep(min(wait_s, _LOOK_UP_EVERY_S))
+class _Conversation(Struct):
+    """The calls of one stream."""
+
+    serial: int
+    left_at: float = inf
+    is_prompt: bool = True
+    """Whether its latest call came soon after the reply before."""
+    kept: asyncio.TimerHandle | None = None
+    """Frees the place that is kept for its next call."""
+
+
+class Turn(Struct):
+    """One call's way through the queue, over all of its attempts."""
+
+    stream: Stream
+    rates: Rates
+    size_bytes: int
+    check: Callable[[], None]
+    """Raises if there is no more reason to wait."""
+    serial: int = 0
+    """Its conversation's, which is lower for an older one."""
+    refusals: int = 0
+    shares: list[Share] = []
+    attempt: Attempt | None = None
+    is_answered: bool = False
+
+
+_Waiter = tuple[tuple[int, int], int, Turn, asyncio.Future[None]]
 
 
 class Throttle:
-    """The limit doubles quickly until refusals show it too high, then drops to what was accepted.
-
-    From there it is probed upwards: rarely at first, since a probe can cost a pause, and in
-    doubling steps for as long as none is refused.
-    """
-
     def __init__(self, most: int) -> None:
-        self.gate = Gate(min(_FIRST_LIMIT, most))
-        self._most = most
-        self._sent = 0
+        self.places = Places(most)
         self.sent_in_all = 0
-        self._resume_at = 0.0
-        self._own_pause_s = 0.0
-        self._doubling: asyncio.TimerHandle | None = None
-        self._cut_at: float | None = None
-        self._floor = 1
-        self._proven = 0
-        self._latency_s = 0.0
-        self._step = 1
-        self._calls_to_probe = 0
-        self._probe_at = 0.0
-        self._sent_when_full = 0
-        """Since the last refusal."""
-        self._strays_allowed = 1.0
+        self._most, self._taken = most, 0
+        self._rates: dict[object, Rates] = {}
+        self._waiters = defaultdict[Rates, list[_Waiter]](list)
+        """By model, so that one which is out of allowance holds up no other."""
+        self._conversations = OrderedDict[Place, _Conversation]()
+        self._timer: asyncio.TimerHandle | None = None
+        self._resume_at = self._own_pause_s = self._latency_s = 0.0
+        self._answers = 0
 
-    @property
-    def paused_s(self) -> float:
-        """How long nothing new may be sent."""
-        return self._resume_at - monotonic()
-
-    @property
-    def is_idle(self) -> bool:
-        return not self._sent
+    def rates(self, model: Model) -> Rates:
+        given = model.requests_per_minute, model.tokens_per_minute
+        return self._rates.setdefault((model.id, given), Rates(*given))
 
     @property
     def is_open(self) -> bool:
-        """Whether a call may go now. It may have passed the gate before the limit fell."""
-        return self._sent < self.gate.limit and self.paused_s <= 0
+        """Whether a call may go now. It may have got its place before the limit fell."""
+        return self.places.in_flight < self.places.limit and self._resume_at <= monotonic()
 
-    async def enter(self, priority: int) -> None:
-        if self._cut_at is None and not self._doubling and self.gate.active >= self.gate.limit:
-            self._doubling = asyncio.get_running_loop().call_later(_DOUBLING_S, self._double)
-        await self.gate.enter(priority)
-
-    def _double(self) -> None:
-        self._doubling = None
-        if self._cut_at is None and self.gate.waiting and self.gate.limit < self._most:
-            self._raise(self.gate.limit)
-            self._doubling = asyncio.get_running_loop().call_later(_DOUBLING_S, self._double)
-
-    def _raise(self, step: int) -> None:
-        self.gate.limit = min(self.gate.limit + step, self._most)
-        self.gate.admit()
-
-    def sending(self) -> float:
-        self._sent += 1
-        self.sent_in_all += 1
-        self._sent_when_full += self._sent >= self.gate.limit - 1
-        return monotonic()
-
-    def ended(self) -> None:
-        self._sent -= 1
-
-    def answered(self, sent_at: float) -> None:
-        now = monotonic()
-        self._latency_s, self._own_pause_s = now - sent_at, 0.0
-        self._strays_allowed = min(self._strays_allowed + _STRAYS_PER_ANSWER, _MOST_STRAYS)
-        self._proven = min(self._sent + 1, self.gate.limit)
-        if self._cut_at is None or not self.gate.waiting:
-            return
-        self._calls_to_probe -= 1
-        if self._calls_to_probe <= 0 and now >= self._probe_at:
-            self._raise(self._step)
-            self._step = min(self._step * 2, self._most)
-            self._calls_to_probe = self.gate.limit
-
-    def refused(self, sent_at: float, pause_s: float) -> None:
-        """Take a 429, after `ended`."""
-        now = monotonic()
-        if self._is_stray(pause_s):
-            self._resume_at = max(self._resume_at, now + max(pause_s, _SHORTEST_PAUSE_S))
-            return
-        if self._cut_at is None or sent_at > self._cut_at:
-            # A limit per minute refuses everything at once, which says little about concurrency.
-            self._floor = max(self._proven // 2, 1)
-            self._proven, self._cut_at = self._floor, now
-            self._own_pause_s = (
-                min(2 * self._own_pause_s, _LONGEST_OWN_PAUSE_S) or _SHORTEST_PAUSE_S
-            )
-        self.gate.limit = min(self.gate.limit, max(self._sent, self._floor))
-        pause_s = max(pause_s, self._own_pause_s, _SHORTEST_PAUSE_S)
-        self._resume_at = max(self._resume_at, now + pause_s)
-        # A pause that is short beside a reply idles only a few of the places.
-        idle_s = pause_s * min(pause_s / (self._latency_s or pause_s), 1)
-        self._probe_at = self._resume_at + _WORK_PER_PAUSE * min(idle_s, 5)
-        self._step, self._calls_to_probe = 1, _CALLS_PER_PROBE
-
-    def _is_stray(self, pause_s: float) -> bool:
-        """Shared endpoints refuse a few calls whatever their load. A full one refuses again."""
-        is_lone, self._sent_when_full = self._sent_when_full >= _CALLS_BETWEEN_STRAYS, 0
-        # Waiting for a second refusal costs a second pause, so that must be short beside a reply.
-        if is_stray := is_lone and pause_s <= self._latency_s / 4 and self._strays_allowed >= 1:
-            self._strays_allowed -= 1
-        return is_stray
-
-
-class Rate:
-    """Spreads the allowances per minute evenly, so that no burst is refused."""
-
-    def __init__(self, requests: int | None, tokens: int | None) -> None:
-        self.is_limited = bool(requests or tokens)
-        self._request_s = 60 / requests if requests else 0.0
-        self._token_s = 60 / tokens if tokens else 0.0
-        self._request_at = self._tokens_at = 0.0
-        self._queue = Gate(1)
-
-    @asynccontextmanager
-    async def turn(
-        self, tokens: int, priority: int, check: Callable[[], None]
-    ) -> AsyncGenerator[None]:
-        """A call counts from the end of its turn, so calls held up inside it cannot bunch."""
-        await self._queue.enter(priority)
+    async def enter(self, turn: Turn, is_retry: bool) -> None:
+        now, place = monotonic(), turn.stream.place
+        turn.attempt, turn.is_answered = None, False
+        rank = _NEW, place.round
+        if conversation := self._conversations.get(place):
+            # A retry's deadline is running, so it does not queue behind other calls.
+            rank = _RETRY if is_retry else _IN_PLAY, conversation.serial
+            if not is_retry:
+                conversation.is_prompt = now - conversation.left_at <= self._keep_s
+                if self._waiters and not conversation.kept and self._are_few_waiting():
+                    rank = _NEW, place.round
+            self._free(conversation)
+        if not self._waiters and self._wait_s(turn, now) <= 0:
+            return self._take(turn)
+        waiter = asyncio.get_running_loop().create_future()
+        heappush(self._waiters[turn.rates], (rank, next(_serials), turn, waiter))
+        self._admit()
         try:
-            await sleep_while(lambda: max(self._request_at, self._tokens_at) - monotonic(), check)
-            yield
-            self._request_at = _later(self._request_at, self._request_s)
-            self.correct(tokens)
-        finally:
-            self._queue.leave()
+            return await waiter
+        except asyncio.CancelledError:
+            if not waiter.cancelled() and not waiter.exception():
+                self.leave(turn)
+            raise
 
-    def correct(self, tokens: int) -> None:
-        """Count what a call used beyond its estimate, or give back what it did not use."""
-        self._tokens_at = _later(self._tokens_at, tokens * self._token_s)
+    def leave(self, turn: Turn) -> None:
+        if turn.shares and not turn.attempt:
+            turn.rates.settle(turn.shares, None)
+        if conversation := self._conversations.get(turn.stream.place):
+            conversation.left_at = monotonic()
+            if self._waiters and turn.is_answered and self._may_keep(conversation):
+                later = asyncio.get_running_loop().call_later
+                conversation.kept = later(self._keep_s, self._pass_on, conversation)
+                return
+        self._taken -= 1
+        self._admit()
+
+    def sending(self, turn: Turn) -> Attempt:
+        self.sent_in_all += 1
+        turn.attempt = attempt = self.places.sending(monotonic())
+        if turn.shares:
+            turn.rates.settle(turn.shares, attempt.sent_at)
+            self._admit()
+        return attempt
+
+    def answered(self, turn: Turn, headers: Mapping[str, str], usage: Usage | None) -> None:
+        now, attempt = monotonic(), turn.attempt
+        assert attempt
+        turn.is_answered, turn.refusals = True, 0
+        if attempt.sent_at >= self._resume_at:
+            self._own_pause_s = 0.0
+        self._answers = min(self._answers + 1, _LATENCIES_AVERAGED)
+        self._latency_s += (now - attempt.sent_at - self._latency_s) / self._answers
+        self.places.answered(attempt, now)
+        turn.rates.read(headers, turn.shares, attempt.sent_at)
+        if turn.rates.allowances:
+            turn.rates.used(turn.shares, turn.size_bytes, usage, now)
+
+    def refused(self, turn: Turn, pause_s: float, is_full: bool) -> None:
+        """Take a 429 that asks for this pause. `is_full` is for one that cannot be a stray."""
+        now, attempt, others = monotonic(), turn.attempt, self._taken - 1
+        assert attempt
+        turn.refusals += 1
+        if self.places.is_stray(attempt, turn.refusals) and not is_full:
+            # With no other call to show that the endpoint is open, it is taken at its word.
+            if not others:
+                self._resume_at = max(self._resume_at, now + pause_s)
+        elif not self.places.cut(others, now):
+            if attempt.sent_at >= self._resume_at:
+                doubled_s = min(2 * self._own_pause_s, _LONGEST_OWN_PAUSE_S)
+                self._own_pause_s = doubled_s or _SHORTEST_PAUSE_S
+            self._resume_at = max(self._resume_at, now + max(pause_s, self._own_pause_s))
+
+    @property
+    def _keep_s(self) -> float:
+        return max(_SHORTEST_KEEP_S, _KEEP_PER_LATENCY * self._latency_s)
+
+    def _may_keep(self, conversation: _Conversation) -> bool:
+        if conversation.kept or not conversation.is_prompt or self._taken > self.places.limit:
+            return False
+        own = _IN_PLAY, conversation.serial
+        return not self._are_few_waiting() and all(
+            own < waiters[0][0] for waiters in self._waiters.values()
+        )
+
+    def _are_few_waiting(self) -> bool:
+        """A few take turns with the rest, as their waits are short and they would finish alone.
+
+        Not where all of a known number of places are in use: a local server caches one each.
+        """
+        waiting = sum(map(len, self._waiters.values()))
+        return waiting <= min(self._taken, _MOST_TAKING_TURNS) and self.places.limit < self._most
+
+    def _free(self, conversation: _Conversation) -> None:
+        if conversation.kept:
+            conversation.kept.cancel()
+            conversation.kept = None
+            self._taken -= 1
+
+    def _pass_on(self, conversation: _Conversation) -> None:
+        self._free(conversation)
+        self._admit()
+
+    async def _forget(self, place: Place) -> None:
+        if conversation := self._conversations.pop(place, None):
+            self._pass_on(conversation)
+
+    def _take(self, turn: Turn) -> None:
+        self._taken += 1
+        turn.shares = turn.rates.promise(turn.size_bytes) if turn.rates.allowances else []
+        place = turn.stream.place
+        if not (conversation := self._conversations.get(place)):
+            conversation = self._conversations[place] = _Conversation(next(_serials))
+            turn.stream.cleanups.append(partial(self._forget, place))
+            if len(self._conversations) > _CONVERSATIONS_REMEMBERED:
+                self._conversations.popitem(last=False)  # A Ray worker's stream ends unseen.
+        turn.serial = conversation.serial
+
+    def _wait_s(self, turn: Turn, now: float) -> float:
+        """How long a call must wait at least. Infinite if it is for another to end."""
+        if self._resume_at > now:
+            return self._resume_at - now
+        if self._taken >= self.places.limit:
+            wait_s = self.places.widen(now)
+            if self._taken >= self.places.limit:
+                return wait_s
+        if not turn.rates.allowances:
+            return 0
+        if self._taken >= turn.rates.most_in_play(self._latency_s):
+            return inf
+        return turn.rates.wait_s(turn.size_bytes, now)
+
+    def _admit(self) -> None:
+        if not self._waiters:
+            return
+        now, soonest_s, ready = monotonic(), inf, dict(self._waiters)
+        while ready:
+            rates = min(ready, key=lambda each: ready[each][0])
+            *_, turn, waiter = ready[rates][0]
+            if not waiter.done():
+                if (wait_s := self._wait_s(turn, now)) <= 0:
+                    self._take(turn)
+                    waiter.set_result(None)
+                elif not _has_failed(turn, waiter):
+                    soonest_s = min(soonest_s, wait_s)
+                    del ready[rates]
+                    continue
+            heappop(ready[rates])
+            if not ready[rates]:
+                del ready[rates], self._waiters[rates]
+        if self._timer:
+            self._timer.cancel()
+        if soonest_s < inf:
+            wait_s = min(max(soonest_s, 0.001), _LOOK_UP_EVERY_S)
+            self._timer = asyncio.get_running_loop().call_later(wait_s, self._admit)
 
 
-def _later(due_at: float, by_s: float) -> float:
-    # Timers fire late, which would otherwise add up to a lower rate.
-    return max(due_at, monotonic() - _TIMER_SLACK_S) + by_s
+def _has_failed(turn: Turn, waiter: asyncio.Future[None]) -> bool:
+    try:
+        turn.check()
+    except Suspension as suspension:
+        waiter.set_exception(suspension)
+    return waiter.done()

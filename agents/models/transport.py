@@ -1,8 +1,11 @@
 """HTTP for model calls: httpx over aiohttp, called without a client in between."""
 
 import asyncio
+import socket
 import ssl
 from collections.abc import Mapping
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,6 +21,8 @@ MAX_REPLY_BYTES = 64 * 2**20
 _TIME_OUTS = {"timeout": {"connect": 30.0}}
 # Nothing here inflates a reply, and a request that names no encoding accepts any.
 _HEADERS = {"content-type": "application/json", "accept-encoding": "identity"}
+# The first is Linux's name and the second macOS's. A peer is given up after ten silent minutes.
+_KEEP_ALIVE = {"TCP_KEEPIDLE": 30, "TCP_KEEPALIVE": 30, "TCP_KEEPINTVL": 30, "TCP_KEEPCNT": 20}
 _BEFORE_SENDING = (
     aiohttp.ClientConnectorError,
     aiohttp.ClientHttpProxyError,
@@ -43,13 +48,10 @@ class Transport:
         self._method, self._headers = method, httpx.Headers(_HEADERS | headers)
         self._proxy_variable = _proxy_variable(self._url, variables)
         proxy = _proxy(self._proxy_variable, variables) if self._proxy_variable else None
-        # The run's own gate bounds connections. Loading certificates is slow, so only for TLS.
+        # Loading certificates is slow, so only for TLS.
         tls = "https" in (self._url.scheme, proxy and proxy.url.scheme)
-        self._transport = AiohttpTransport(
-            verify=tls and _trusted(variables),
-            proxy=proxy,
-            limits=httpx.Limits(max_connections=None, keepalive_expiry=30),
-        )
+        trust = httpx.create_ssl_context(verify=tls and _trusted(variables))
+        self._transport = AiohttpTransport(trust, proxy=proxy, client=partial(_session, trust))
 
     async def post(self, body: bytes, timeout_s: float) -> Response:
         """One attempt. The time-out covers all of it, since padding resets a read time-out."""
@@ -82,6 +84,24 @@ class Transport:
 
     async def close(self) -> None:
         await shielded(self._transport.aclose())
+
+
+def _session(trust: ssl.SSLContext) -> aiohttp.ClientSession:
+    # The run's own gate bounds connections.
+    connector = aiohttp.TCPConnector(
+        ssl=trust, limit=0, keepalive_timeout=30, socket_factory=_kept_alive
+    )
+    return aiohttp.ClientSession(connector=connector, cookie_jar=aiohttp.DummyCookieJar())
+
+
+def _kept_alive(address: aiohttp.AddrInfoType) -> socket.socket:
+    """Routers drop a connection that is silent for minutes, as one is while a model reasons."""
+    connection = socket.socket(*address[:3])
+    connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+    for name, value in _KEEP_ALIVE.items():
+        with suppress(AttributeError, OSError):
+            connection.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), value)
+    return connection
 
 
 def _first_set(variables: Mapping[str, str], *names: str) -> str:

@@ -1,10 +1,7 @@
 """Endpoints are sent what they will take, and none holds up another."""
 
-from collections import deque
-
 import pytest
 
-from kibitz.agents.models.throttle import Throttle
 from kibitz.analysis import status
 from kibitz.engine import RunSuspended, run
 from support.brains import trader
@@ -21,26 +18,6 @@ def test_concurrency_1000_fills_a_server_of_50_places_and_is_rarely_refused(serv
 
     assert capacity.peak == 50
     assert 0 < capacity.refused < 0.05 * server.count
-
-
-@pytest.mark.parametrize(
-    ("refused_every", "retry_after_s", "is_cut"),
-    [(50, 0, False), (2, 0, True), (10, 0, True), (50, 60, True)],
-    ids=["stray", "repeated", "too common", "with a long pause"],
-)
-def test_only_refusals_that_point_to_load_lower_the_limit(refused_every, retry_after_s, is_cut):
-    throttle = Throttle(20)
-    sent = deque(throttle.sending() for _ in range(20))
-
-    for number in range(1, 1000):
-        throttle.ended()
-        if number % refused_every:
-            throttle.answered(sent.popleft())
-        else:
-            throttle.refused(sent.popleft(), retry_after_s)
-        sent.append(throttle.sending())
-
-    assert (throttle.gate.limit < 20) == is_cut
 
 
 @pytest.mark.parametrize("cap", [{}, {"usd": 5}], ids=["no cap", "an ample cap"])
