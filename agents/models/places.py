@@ -43,7 +43,7 @@ class Places:
 
     def __init__(self, most: int) -> None:
         self.limit = min(_FIRST_LIMIT, most)
-        self.in_flight = 0
+        self.in_flight = self._peak = 0
         self._most = most
         self._queue = _SilentQueue()
         self._recent = deque[Attempt](maxlen=_REMEMBERED)
@@ -65,6 +65,8 @@ class Places:
             return inf
         if self.limit >= most:
             return inf
+        if 4 * self._peak < 3 * self.limit:  # The present limit has yet to be tried.
+            return _STEP_S
         if now >= self._step_at:
             self.limit = int(min(self.limit + self._step, most))
             self._step, self._step_at = min(2 * self._step, self._most), inf
@@ -74,6 +76,7 @@ class Places:
 
     def sending(self, now: float) -> Attempt:
         self.in_flight += 1
+        self._peak = max(self._peak, self.in_flight)
         attempt = Attempt(now, self.in_flight)
         if self._probes_left and attempt.level > self._cut_to:
             self._probes_left, attempt.is_probe = self._probes_left - 1, True
@@ -179,9 +182,10 @@ class _SilentQueue:
         if attempt.level <= self.places or not self._unqueued_s:
             self._unqueued_s.append(now - attempt.sent_at)
         self._answered_at.append(now)
-        since = now - max(min(self._unqueued_s), _SHORTEST_WORK_S)
-        while self._answered_at[0] <= since:
+        shortest_s = min(self._unqueued_s)
+        while self._answered_at[0] <= now - max(shortest_s, _SHORTEST_WORK_S):
             self._answered_at.popleft()
         self.places = max(self.places, self.at_work + len(self._answered_at))
-        if self.most < inf or attempt.level > 2 * self.places + 2:
+        has_waited = attempt.level > 2 * self.places + 2 and shortest_s >= _SHORTEST_WORK_S
+        if has_waited or self.most < inf:
             self.most = ceil(_QUEUED_PER_PLACE * self.places) + 1

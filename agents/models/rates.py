@@ -28,7 +28,8 @@ _DURATION = re.compile(r"(?:(\d+)h)?(?:(\d+)m(?!s))?(?:(\d+(?:\.\d+)?)s?)?(?:(\d
 _SLACK_S = 0.05
 """Timers fire late and calls wait for the disk, which would otherwise add up to a lower rate."""
 _REMEMBERED = 2000
-_IN_PLAY_PER_NEEDED = 1.25
+_OUT_PER_NEEDED = 1.25
+_LATENCIES_AVERAGED = 100
 _NEARLY_FULL = 0.9
 
 
@@ -58,10 +59,10 @@ class _Allowance:
 
     @property
     def calls_per_s(self) -> float:
-        return self.per_s * self._calls / self._used if self._used else inf
+        return self.per_s * self._calls / self._used if self._used > 0 else inf
 
     def wait_s(self, size_bytes: int, now: float) -> float:
-        needed = min(self.estimate(size_bytes), self.size / 2) if self.is_stated else 0
+        needed = min(self.estimate(size_bytes), _NEARLY_FULL * self.size) if self.is_stated else 0
         self.draw(0, now)
         # With nothing promised this is met in time, and otherwise once those calls have gone.
         return (needed + self.promised - self.left) / self.per_s
@@ -92,16 +93,18 @@ class Rates:
     def __init__(self, requests: int | None, tokens: int | None) -> None:
         given = (None, requests), (_tokens, tokens)
         self.allowances = [_Allowance(measure, n / 60) for measure, n in given if n]
+        self.calls = 0
+        """Those that hold a place."""
+        self.latency_s, self._answers = 0.0, 0
         self._stated: dict[str, _Allowance] = {}
         self._searches_left = _REPLIES_SEARCHED
 
     def wait_s(self, size_bytes: int, now: float) -> float:
-        return max((each.wait_s(size_bytes, now) for each in self.allowances), default=0)
-
-    def most_in_play(self, latency_s: float) -> float:
-        """As many conversations as use up the allowances. More would only wait for each other."""
+        """Infinite while enough calls are out to use up an allowance, since more would only wait."""
         rates = (each.calls_per_s for each in self.allowances if not each.is_ample)
-        return _IN_PLAY_PER_NEEDED * min(rates, default=inf) * latency_s + 1 if latency_s else inf
+        if self.calls >= _OUT_PER_NEEDED * min(rates, default=inf) * (self.latency_s or inf) + 1:
+            return inf
+        return max(each.wait_s(size_bytes, now) for each in self.allowances)
 
     def promise(self, size_bytes: int) -> list[Share]:
         """Set a call's part aside. It counts from when it is sent, so held calls cannot bunch."""
@@ -117,6 +120,10 @@ class Rates:
             if sent_at is not None:
                 allowance.draw(share.amount, sent_at)
                 share.drawn_before = allowance.drawn
+
+    def took(self, latency_s: float) -> None:
+        self._answers = min(self._answers + 1, _LATENCIES_AVERAGED)
+        self.latency_s += (latency_s - self.latency_s) / self._answers
 
     def used(self, shares: list[Share], size_bytes: int, usage: Usage | None, now: float) -> None:
         estimates = {share.allowance: share.amount for share in shares}

@@ -22,13 +22,11 @@ from ...engine.study.settings import Model
 from .places import Attempt, Places
 from .rates import Rates, Share
 
-
 _SHORTEST_PAUSE_S = 0.02
 _LONGEST_OWN_PAUSE_S = 5.0
 _LOOK_UP_EVERY_S = 0.25
 _SHORTEST_KEEP_S = 0.1
 _KEEP_PER_LATENCY = 0.1
-_LATENCIES_AVERAGED = 100
 _CONVERSATIONS_REMEMBERED = 20_000
 _MOST_TAKING_TURNS = 64
 _RETRY, _IN_PLAY, _NEW = range(3)
@@ -62,6 +60,11 @@ class Turn(Struct):
     attempt: Attempt | None = None
     is_answered: bool = False
 
+    @property
+    def keep_s(self) -> float:
+        """How long its place is kept for the conversation's next call."""
+        return max(_SHORTEST_KEEP_S, _KEEP_PER_LATENCY * self.rates.latency_s)
+
 
 _Waiter = tuple[tuple[int, int], int, Turn, asyncio.Future[None]]
 
@@ -76,8 +79,7 @@ class Throttle:
         """By model, so that one which is out of allowance holds up no other."""
         self._conversations = OrderedDict[Place, _Conversation]()
         self._timer: asyncio.TimerHandle | None = None
-        self._resume_at = self._own_pause_s = self._latency_s = 0.0
-        self._answers = 0
+        self._resume_at = self._own_pause_s = 0.0
 
     def rates(self, model: Model) -> Rates:
         given = model.requests_per_minute, model.tokens_per_minute
@@ -96,7 +98,7 @@ class Throttle:
             # A retry's deadline is running, so it does not queue behind other calls.
             rank = _RETRY if is_retry else _IN_PLAY, conversation.serial
             if not is_retry:
-                conversation.is_prompt = now - conversation.left_at <= self._keep_s
+                conversation.is_prompt = now - conversation.left_at <= turn.keep_s
                 if self._waiters and not conversation.kept and self._are_few_waiting():
                     rank = _NEW, place.round
             self._free(conversation)
@@ -113,13 +115,14 @@ class Throttle:
             raise
 
     def leave(self, turn: Turn) -> None:
+        turn.rates.calls -= 1
         if turn.shares and not turn.attempt:
             turn.rates.settle(turn.shares, None)
         if conversation := self._conversations.get(turn.stream.place):
             conversation.left_at = monotonic()
             if self._waiters and turn.is_answered and self._may_keep(conversation):
                 later = asyncio.get_running_loop().call_later
-                conversation.kept = later(self._keep_s, self._pass_on, conversation)
+                conversation.kept = later(turn.keep_s, self._pass_on, conversation)
                 return
         self._taken -= 1
         self._admit()
@@ -138,8 +141,7 @@ class Throttle:
         turn.is_answered, turn.refusals = True, 0
         if attempt.sent_at >= self._resume_at:
             self._own_pause_s = 0.0
-        self._answers = min(self._answers + 1, _LATENCIES_AVERAGED)
-        self._latency_s += (now - attempt.sent_at - self._latency_s) / self._answers
+        turn.rates.took(now - attempt.sent_at)
         self.places.answered(attempt, now)
         turn.rates.read(headers, turn.shares, attempt.sent_at)
         if turn.rates.allowances:
@@ -154,15 +156,11 @@ class Throttle:
             # With no other call to show that the endpoint is open, it is taken at its word.
             if not others:
                 self._resume_at = max(self._resume_at, now + pause_s)
-        elif not self.places.cut(others, now):
+        elif not self.places.cut(min(others, attempt.level - 1), now):
             if attempt.sent_at >= self._resume_at:
                 doubled_s = min(2 * self._own_pause_s, _LONGEST_OWN_PAUSE_S)
                 self._own_pause_s = doubled_s or _SHORTEST_PAUSE_S
             self._resume_at = max(self._resume_at, now + max(pause_s, self._own_pause_s))
-
-    @property
-    def _keep_s(self) -> float:
-        return max(_SHORTEST_KEEP_S, _KEEP_PER_LATENCY * self._latency_s)
 
     def _may_keep(self, conversation: _Conversation) -> bool:
         if conversation.kept or not conversation.is_prompt or self._taken > self.places.limit:
@@ -196,6 +194,7 @@ class Throttle:
 
     def _take(self, turn: Turn) -> None:
         self._taken += 1
+        turn.rates.calls += 1
         turn.shares = turn.rates.promise(turn.size_bytes) if turn.rates.allowances else []
         place = turn.stream.place
         if not (conversation := self._conversations.get(place)):
@@ -213,11 +212,7 @@ class Throttle:
             wait_s = self.places.widen(now)
             if self._taken >= self.places.limit:
                 return wait_s
-        if not turn.rates.allowances:
-            return 0
-        if self._taken >= turn.rates.most_in_play(self._latency_s):
-            return inf
-        return turn.rates.wait_s(turn.size_bytes, now)
+        return turn.rates.wait_s(turn.size_bytes, now) if turn.rates.allowances else 0
 
     def _admit(self) -> None:
         if not self._waiters:

@@ -33,7 +33,7 @@ class Load:
     retry_after_s: float = 0
     latency_s: float = 1
     spread: float = 0
-    """The σ of a log-normal latency. At 0.8, one reply in a hundred takes 6 times the median."""
+    """Of a log-normal latency. At 0.8, one reply in a hundred takes 6 times the median."""
     round_trip_s: float = 0.02
     cache_calls: int = 100
     cache_s: float = 300

@@ -6,12 +6,13 @@ from contextlib import ExitStack
 from random import Random
 from unittest.mock import patch
 
+from simulator.clock import Loop, monotonic
+
 from kibitz.agents.models import client, retry, throttle
 from kibitz.engine import run
 from kibitz.engine.log import writer
 from kibitz.engine.runtime import session
 from kibitz.engine.runtime.blocking import Interrupt
-from simulator.clock import Loop, monotonic
 
 from .busy import BusyProvider, back_off
 from .programs import CHECKOUT
@@ -60,10 +61,9 @@ def _simulate(work):
         runner.run(work)
 
 
-def played(load, conversations, turns, path, **model):
-    """The provider's figures after kibitz has played, with default limits."""
-    provider, dice = BusyProvider(load), Random(load.seed)
-    study = {
+def workload(conversations, turns, **model):
+    """A study with default limits."""
+    return {
         "arenas": [_ARENA],
         "conditions": ["solo"],
         "channels": ["none"],
@@ -74,6 +74,11 @@ def played(load, conversations, turns, path, **model):
         "models": {"mock": _MODEL | model},
         "options": {_ARENA: {"steps": turns}},
     }
+
+
+def played(load, conversations, turns, path, **model):
+    """The provider's figures after kibitz has played."""
+    provider, dice = BusyProvider(load), Random(load.seed)
 
     async def connect(path, **_):
         return _Database(path)
@@ -87,7 +92,7 @@ def played(load, conversations, turns, path, **model):
             *((module, "monotonic", monotonic) for module in (client, retry, throttle)),
         ):
             stack.enter_context(patch.object(*stand_in))
-        run(study, path)
+        run(workload(conversations, turns, **model), path)
     return provider.figures()
 
 
