@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from ...engine.log.events import Failed, Reserved, Usage
 from ...engine.spending.bill import Charge
 from ...engine.spending.cap import Budget
+from ...engine.spending.gate import Priority
 from .config.routes import Route
 from .output_limits import OtherLimit, OutputLimits
 from .slow_start import SlowStart
@@ -34,7 +35,7 @@ class Billing:
         """The most by which a bill has exceeded its worst case at that markup."""
         budget.count_unpriced(route.settings.id, route.tariff.cost)
 
-    async def enter(self, call: "Call", priority: int) -> float:
+    async def enter(self, call: "Call", priority: Priority) -> float:
         """Take a place among the run's calls, and return what the cap holds for this one.
 
         Raises OtherLimit if the request is to be made anew.
@@ -54,7 +55,7 @@ class Billing:
         call.stream.note(Reserved(held))
         return held
 
-    async def _reserve(self, call: "Call", priority: int) -> float:
+    async def _reserve(self, call: "Call", priority: Priority) -> float:
         while True:
             self._check_limit(call)
             seen = self._markup, self._excess_usd
