@@ -169,6 +169,9 @@ class Route:
 
         headers = {"user-agent": f"kibitz/{own_version()}"}
         headers |= _PROTOCOL_HEADERS.get(self.wire.name, {})
+        if self.tier_fields and self.provider.vendor == "google":
+            # As its own SDK does, so that the server keeps a queued call for as long as we wait.
+            headers["x-server-timeout"] = f"{self.settings.attempt_s:.0f}"
         key_header = self.provider.key_headers.get(self.wire.name, "authorization")
         name = self.settings.api_key_env
         if name is None and self._at_home and not {key_header, "authorization"} & {*self._headers}:

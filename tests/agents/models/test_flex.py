@@ -83,8 +83,11 @@ def test_a_lack_of_spare_capacity_uses_up_no_attempts(server, tmp_path, hasty, s
 def test_the_time_out_allows_for_the_queue(server, tmp_path):
     server.respond = steady
 
-    path = run(one_game(server, timeout_s=1e-6, attempts=1), tmp_path / "run.db")
+    settings = one_game(server, id="gemini/flash", timeout_s=1e-6, attempts=1)
 
+    path = run(settings, tmp_path / "run.db")
+
+    assert server.requests[0].headers["x-server-timeout"] == "900"
     assert len(list(export(path, "episodes"))) == 1
 
 
