@@ -24,13 +24,16 @@ _STATED: dict[str, _Measure] = {
     "anthropic-ratelimit-output-tokens-{}": lambda usage: usage.output,
 }
 _REPLIES_SEARCHED = 3
-_DURATION = re.compile(r"(?:(\d+)h)?(?:(\d+)m(?!s))?(?:(\d+(?:\.\d+)?)s?)?(?:(\d+(?:\.\d+)?)ms)?")
+_DURATION = re.compile(r"(\d+(?:\.\d+)?)(ms|h|m|s|)")
+_UNITS_S = {"h": 3600, "m": 60, "s": 1, "": 1, "ms": 0.001}
 _SLACK_S = 0.05
 """Timers fire late and calls wait for the disk, which would otherwise add up to a lower rate."""
 _REMEMBERED = 2000
 _OUT_PER_NEEDED = 1.25
 _LATENCIES_AVERAGED = 100
 _NEARLY_FULL = 0.9
+_SPARE = 0.05
+"""Left unused, since what the calls in flight have drawn is only estimated."""
 
 
 class Share(Struct, gc=False):
@@ -62,7 +65,9 @@ class _Allowance:
         return self.per_s * self._calls / self._used if self._used > 0 else inf
 
     def wait_s(self, size_bytes: int, now: float) -> float:
-        needed = min(self.estimate(size_bytes), _NEARLY_FULL * self.size) if self.is_stated else 0
+        needed = 0.0
+        if self.is_stated:
+            needed = min(self.estimate(size_bytes) + _SPARE * self.size, _NEARLY_FULL * self.size)
         self.draw(0, now)
         # With nothing promised this is met in time, and otherwise once those calls have gone.
         return (needed + self.promised - self.left) / self.per_s
@@ -155,8 +160,8 @@ def _stated(headers: Mapping[str, str], name: str) -> tuple[float, float, float]
         return None
     per_s = int(size) / 60
     # Some are for less than a minute, which shows in how soon they are full again.
-    if reset := _DURATION.fullmatch(headers.get(name.format("reset"), "")):
-        parts = zip(reset.groups(0), (3600, 60, 1, 0.001), strict=True)
-        if full_in_s := sum(float(count) * unit_s for count, unit_s in parts):
-            per_s = max(per_s, (int(size) - int(left)) / full_in_s)
+    reset = headers.get(name.format("reset"), "")
+    if not _DURATION.sub("", reset):
+        full_in_s = sum(float(count) * _UNITS_S[unit] for count, unit in _DURATION.findall(reset))
+        per_s = max(per_s, (int(size) - int(left)) / (full_in_s or inf))
     return int(size), int(left), per_s

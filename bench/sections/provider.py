@@ -10,12 +10,12 @@ from .. import peers
 from ..processes import ROOT, announce, execute, execute_module, expect, serving
 from ..table import Row
 
-_BUSY = {"places": 64, "requests": 4000, "tokens": 4_000_000, "strays": 0.05, "retry_after_s": 1}
+_BUSY = {"places": 64, "requests": 1500, "tokens": 1_500_000, "strays": 0.05, "retry_after_s": 1}
 # The provider's load, the conversations and the turns of each.
 _CASES = {
-    "10% strays": ({"strays": 0.1}, 50, 30),
-    "8 places, a queue": ({"places": 8, "queues": True, "latency_s": 0.4}, 240, 12),
-    "busy": (_BUSY | {"spread": 0.8}, 240, 15),
+    "10% strays": ({"strays": 0.1}, 25, 30),
+    "8 places, a queue": ({"places": 8, "queues": True, "latency_s": 0.5}, 240, 10),
+    "busy": (_BUSY | {"latency_s": 3, "spread": 0.8}, 160, 10),
 }
 
 
@@ -33,6 +33,7 @@ def measure(options: Namespace) -> list[Row]:
             ratios = {
                 "hours/kibitz": figures["took_s"] / found[0]["took_s"],
                 "usd/kibitz": figures["usd"] / found[0]["usd"],
+                "cpu_%": 100 * figures["cpu_s"] / figures["took_s"],
             }
             rows.append({"provider": name, "client": client, **shares(figures), **ratios})
     return rows
@@ -50,9 +51,9 @@ def _play(load: dict, conversations: int, turns: int, client: str) -> dict[str, 
     with serving("busy", json.dumps(load)) as server:
         work = server.url, conversations, turns
         if client == "inspect-ai":
-            execute("uv", "run", ROOT / "bench" / "inspect_busy.py", peers.FOLDER, *work)
+            ran = execute("uv", "run", ROOT / "bench" / "inspect_busy.py", peers.FOLDER, *work)
         else:
-            execute_module("bench.play_busy", client, *work)
-        figures = server.counts()
+            ran = execute_module("bench.play_busy", client, *work)
+        figures = server.counts() | {"cpu_s": ran.cpu_s}
     expect(f"calls answered for {client}", figures["answered"], conversations * turns)
     return figures

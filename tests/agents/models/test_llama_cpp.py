@@ -1,8 +1,10 @@
 """A real model behind a real server."""
 
 import json
+from pathlib import Path
 
 from kibitz.analysis import export
+from kibitz.engine import run
 from support.cli import kibitz
 from support.programs import LlamaServer
 from support.studies import study, write_toml
@@ -32,3 +34,23 @@ def test_a_study_runs_on_llama_cpp_and_replays_with_the_server_stopped(tmp_path)
     assert all(call["input_tokens"] and 0 < call["output_tokens"] <= 64 for call in calls)
     events = export(tmp_path / "study.db", "events")
     assert any(e["kind"] == "acted" and e["stream"] == "play/small/1" for e in events)
+
+
+def test_with_more_conversations_than_places_little_is_evaluated_twice(tmp_path):
+    model = {"id": "llama.cpp/tiny", "actions": "text", "max_tokens": 12, "temperature": 0}
+    model["extra_body"] = {"grammar": 'root ::= "ACTION: go"'}
+    arena = f"{Path(__file__).with_name('counting.py')}:Counting"
+    shape = {"conditions": ["solo"], "channels": ["none"], "rounds": 1, "repeats": 7}
+    with LlamaServer() as llama:
+        settings = study(llama, ["small"], arenas=[arena], options={}, model=model, **shape)
+        calls = list(export(run(settings, tmp_path / "run.db"), "calls"))
+
+    # After its first prompt, a conversation needs only what has been added since the last.
+    evaluated, needed, before = 0, 0, {}
+    for call in calls:
+        if call["trial"] in before:
+            evaluated += call["input_tokens"] - call["cache_read_tokens"]
+            needed += call["input_tokens"] - before[call["trial"]]
+        before[call["trial"]] = call["input_tokens"]
+    assert len(calls) == 7 * 4
+    assert evaluated <= 1.2 * needed

@@ -4,7 +4,9 @@ import asyncio
 import base64
 import ssl
 import subprocess
+import sys
 from contextlib import suppress
+from pathlib import Path
 
 import pytest
 from aiohttp import web
@@ -165,3 +167,26 @@ async def test_a_file_without_certificates_is_refused(secure, pem):
     for path in (pem.parent.parent / "key.pem", pem.with_name("missing.pem")):
         with pytest.raises(BadInput, match="Point REQUESTS_CA_BUNDLE at PEM"):
             await post(secure, REQUESTS_CA_BUNDLE=str(path))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads Linux's table of connections")
+async def test_a_connection_that_waits_for_its_reply_is_probed_within_a_minute():
+    async def timer(request):
+        port = f":{request.transport.get_extra_info('peername')[1]:04X}"
+        await request.read()
+        await (response := web.StreamResponse()).prepare(request)
+        kind = "01"
+        while kind == "01":  # Until the request is acknowledged, the timer is for sending again.
+            await asyncio.sleep(0.01)
+            table = await asyncio.to_thread(Path("/proc/net/tcp").read_text)
+            rows = (line.split() for line in table.splitlines())
+            own = next(row for row in rows if row[1].endswith(port) and row[3] == "01")
+            kind = own[5][:2]
+        await response.write(own[5].encode())
+        return response
+
+    async with RawTestServer(timer) as server:
+        kind, left = (await post(str(server.make_url("/v1")))).split(b":")
+
+    assert kind == b"02"  # The keep-alive timer, in hundredths of a second.
+    assert int(left, 16) <= 6000
