@@ -1,7 +1,7 @@
 """Plays workload W against a busy provider, on default settings.
 
 python -m bench.play_busy kibitz|backoff URL CONVERSATIONS TURNS
-python -m bench.play_busy simulated LOAD CONVERSATIONS TURNS   prints both clients' figures
+python -m bench.play_busy simulated-kibitz|simulated-backoff LOAD CONVERSATIONS TURNS
 """
 
 import asyncio
@@ -34,7 +34,8 @@ def main(client: str, provider: str, conversations: int, turns: int, path: Path)
         asyncio.run(_back_off(provider, conversations, turns))
     else:
         case = Load(**json.loads(provider)), conversations, turns
-        print(json.dumps({"kibitz": played(*case, path), "backoff": backed_off(*case)}))
+        is_own = client == "simulated-kibitz"
+        print(json.dumps(played(*case, path) if is_own else backed_off(*case)))
 
 
 if __name__ == "__main__":

@@ -76,7 +76,8 @@ class Places:
 
     def sending(self, now: float) -> Attempt:
         self.in_flight += 1
-        self._peak = max(self._peak, self.in_flight)
+        if self.in_flight > self._peak:
+            self._peak, self._step_at = self.in_flight, now + _STEP_S
         attempt = Attempt(now, self.in_flight)
         if self._probes_left and attempt.level > self._cut_to:
             self._probes_left, attempt.is_probe = self._probes_left - 1, True

@@ -105,7 +105,7 @@ class Rates:
         self._searches_left = _REPLIES_SEARCHED
 
     def wait_s(self, size_bytes: int, now: float) -> float:
-        """Infinite while enough calls are out to use up an allowance, since more would only wait."""
+        """Infinite while enough calls are out to use up an allowance: more would only wait."""
         rates = (each.calls_per_s for each in self.allowances if not each.is_ample)
         if self.calls >= _OUT_PER_NEEDED * min(rates, default=inf) * (self.latency_s or inf) + 1:
             return inf

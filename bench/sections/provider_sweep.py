@@ -1,7 +1,9 @@
 """The busy provider over a range of loads, in simulated time, beside a client that backs off."""
 
 import json
+import os
 from argparse import Namespace
+from concurrent.futures import ThreadPoolExecutor
 from itertools import product
 
 from ..processes import announce, execute_module, expect
@@ -22,24 +24,24 @@ _WITHOUT_HEADERS = {
 
 
 def measure(options: Namespace) -> list[Row]:
-    rows = []
+    cases = []
     for strays, wait_s in product((0.02, 0.05, 0.1, 0.2), (0, 2)):
         name = f"{strays:.0%} strays, Retry-After: {wait_s or 'none'}"
-        rows.append(_row(name, {"strays": strays, "retry_after_s": wait_s}, 60, 60))
-    for (name, load), conversations in product(_LIMITS.items(), (10, 100, 500, 5000)):
-        rows.append(_row(name, load, conversations, 16))
-    return rows + [_row(name, load, 500, 16) for name, load in _WITHOUT_HEADERS.items()]
+        cases.append((name, {"strays": strays, "retry_after_s": wait_s}, 40, 60))
+    for limit, work in product(_LIMITS.items(), ((10, 16), (300, 16), (5000, 5))):
+        cases.append((*limit, *work))
+    cases += [(*limit, 300, 16) for limit in _WITHOUT_HEADERS.items()]
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        return list(pool.map(lambda case: _row(*case), cases))
 
 
 def _row(name: str, load: dict, conversations: int, turns: int) -> Row:
     announce(f"{name}, {conversations} conversations")
     case = json.dumps(_LATENCY | load), conversations, turns
-    own, plain = execute_module("bench.play_busy", "simulated", *case).json().values()
+    own = execute_module("bench.play_busy", "simulated-kibitz", *case).json()
     expect("calls answered", own["answered"], conversations * turns)
-    return {
-        "provider": name,
-        "conversations": conversations,
-        **shares(own),
-        "backoff's_ideal_speed_%": shares(plain)["ideal_speed_%"],
-        "backoff's_usd/kibitz": plain["usd"] / own["usd"],
-    }
+    row = {"provider": name, "conversations": conversations, **shares(own)}
+    if "strays" in load:
+        plain = execute_module("bench.play_busy", "simulated-backoff", *case).json()
+        row["speed/backoff"] = plain["took_s"] / own["took_s"]
+    return row
