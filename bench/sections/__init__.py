@@ -5,6 +5,7 @@ It may also have `add_options(parser)`.
 
 from . import (
     calls,
+    cap,
     cluster,
     games,
     growth,
@@ -12,7 +13,10 @@ from . import (
     league,
     log,
     memory,
+    plan,
     protocols,
+    provider,
+    provider_sweep,
     reading,
     sandbox,
     study,
@@ -23,6 +27,7 @@ from . import (
 
 SECTIONS = {
     "calls": calls,
+    "cap": cap,
     "cluster": cluster,
     "games": games,
     "growth": growth,
@@ -30,7 +35,10 @@ SECTIONS = {
     "league": league,
     "log": log,
     "memory": memory,
+    "plan": plan,
     "protocols": protocols,
+    "provider": provider,
+    "provider-sweep": provider_sweep,
     "reading": reading,
     "sandbox": sandbox,
     "study": study,

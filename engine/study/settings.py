@@ -18,6 +18,8 @@ JUDGED = "judged"
 HELD_OUT = "held-out"
 """The arm that holds the episodes which are played and then forgotten."""
 
+FLEX_QUEUE_S = 900
+
 LINEAGE_KEYS = ("forks", "shadow", "rejudging", "withdrawn")
 DERIVED_KEYS = (*LINEAGE_KEYS, "own_options", "sizes", "defaults", "cells", "suffixes", "hidden")
 """Set by kibitz's commands, never by a study file."""
@@ -79,6 +81,12 @@ class Model(Struct, frozen=True):
     requests_per_minute: Tokens | None = None
     tokens_per_minute: Annotated[int, Meta(ge=1, le=10**12)] | None = None
     price: Price | None = None
+    service_tier: Literal["flex"] | None = None
+
+    @property
+    def attempt_s(self) -> float:
+        """The time-out, with the time that a flex call may queue for."""
+        return self.timeout_s + (FLEX_QUEUE_S if self.service_tier else 0)
 
 
 class Agent(Struct, frozen=True):
