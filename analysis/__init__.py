@@ -4,20 +4,23 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from .exports.files import write_export
-from .exports.frames import frame
 from .exports.workspaces import export_workspaces
 from .progress import Status, status
-from .results import Report, report
 from .tables import export
 
 if TYPE_CHECKING:
+    from .comparing import compare
+    from .contrasts.power import detectable
     from .exports.conversations import transcripts
     from .html import write_report
+    from .results import Report, frame, report
     from .viewer import view
 
 __all__ = [
     "Report",
     "Status",
+    "compare",
+    "detectable",
     "export",
     "export_workspaces",
     "frame",
@@ -30,6 +33,11 @@ __all__ = [
 ]
 
 _SLOW_TO_IMPORT = {
+    "Report": ".results",
+    "compare": ".comparing",
+    "detectable": ".contrasts.power",
+    "frame": ".results",
+    "report": ".results",
     "transcripts": ".exports.conversations",
     "view": ".viewer",
     "write_report": ".html",

@@ -4,6 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from statistics import fmean
 
+from ..engine.printing import channel_of
+from .contrasts.metrics import METRICS, metric_of
+from .contrasts.runs import RunData
 from .sage.effect import Effect
 from .summary.completion import Completion, GivenUp
 from .summary.history_use import HistoryUse
@@ -52,8 +55,17 @@ def missing_caveats(missing: Sequence[GivenUp]) -> Iterator[str]:
         )
 
 
+def metric_caveats(run: RunData) -> Iterator[str]:
+    for name in run.study.analysis.metrics if run.rows else ():
+        if metric_of(name, run).name not in METRICS and name not in run.logged:
+            yield (
+                f"Warning: [analysis] names the metric {name!r}, which no episode has. They have "
+                f"{', '.join(run.logged)}."
+            )
+
+
 def statistical_caveats(effects: Sequence[Effect], done: Sequence[Completion]) -> Iterator[str]:
-    opposed = [f"{e.agent} ({e.arena}, {e.channel})" for e in effects if e.signs_differ]
+    opposed = [f"{e.agent} ({e.arena}, {channel_of(e)})" for e in effects if e.signs_differ]
     if opposed := list(dict.fromkeys(opposed)):
         more = f" and {len(opposed) - MOST_NAMED:,} more" if len(opposed) > MOST_NAMED else ""
         yield (

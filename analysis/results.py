@@ -1,44 +1,37 @@
 """What a run found, as tables."""
 
-from collections.abc import Iterator
-from typing import TypeVar
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar, get_args, overload
 
-from msgspec.structs import replace
+from msgspec import Struct
+from msgspec.structs import fields, replace
 
+from ..engine.errors import unknown
+from ..engine.log.events import Failed
 from ..engine.log.reader import LACKS_ITS_END, Store, StrPath
 from ..engine.printing import Printable
-from ..engine.spending.bill import charges
+from ..engine.study.factors import factors_of
 from ..engine.study.trials import episodes_planned, trials_of
-from .branches.decisions import Decisions, decisions
+from .branches.decisions import Agreement, Decisions, decisions
 from .branches.forks import Change, changes
-from .branches.shadow import ShadowTest, shadow_test
-from .caveats import caveats, missing_caveats, statistical_caveats
+from .branches.shadow import Replacement, ShadowTest, shadow_test
+from .caveats import caveats, metric_caveats, missing_caveats, statistical_caveats
+from .comparing import paths_of
+from .contrasts.comparisons import Compared, Contrast, Question, compared
+from .contrasts.runs import CellData, RunData
+from .contrasts.verdicts import extension_notes
+from .exports.frames import frame_of, frame_of_log
 from .learn2play.behaviour import Discovery, Habits, discovery, habits
 from .learn2play.cost import EpisodeCost, costs
 from .learn2play.human_baselines import HumanBaseline, people
-from .learn2play.learning import (
-    GameLearning,
-    Learning,
-    Transfer,
-    by_game,
-    by_kind,
-    overall,
-    past_the_window,
-    transfer,
-)
-from .learn2play.series import entries_of
-from .sage.channels import Channels, channels
-from .sage.effect import Effect, effects, effects_since_fork, scores_by_round
+from .learn2play.learning import GameLearning, Learning, by_game, by_kind, overall, past_the_window
+from .learn2play.transfer import Transfer, transfer
+from .sage.channels import ChannelComparison, ChannelMean, Channels, channels
+from .sage.effect import Effect, effects, effects_since_fork
 from .sage.league import Standing, WinRate, leagues
 from .sage.teg import Teg, teg
-from .summary.completion import (
-    Completion,
-    GivenUp,
-    completion,
-    given_up,
-    history_rows,
-    in_complete_rounds,
-)
+from .summary.completion import Completion, GivenUp, completion
 from .summary.curves import CurvePoint, curves
 from .summary.history_use import HistoryUse, history_use
 from .summary.influence import Influence, influence_map
@@ -46,21 +39,15 @@ from .summary.judged import Judged, Rejudged, judged, judging_caveats, rejudged
 from .summary.scores import Scores, scores_of
 from .summary.served import ServedBy, served_by, serving_caveats
 from .summary.spending import Spending, spending
-from .tables import episodes_with_facts
+from .tables import TABLES
 
-RowT = TypeVar(
-    "RowT",
-    Effect,
-    Scores,
-    HistoryUse,
-    Standing,
-    WinRate,
-    Teg,
-    Judged,
-    CurvePoint,
-    Completion,
-    Influence,
-)
+if TYPE_CHECKING:
+    import pandas
+
+RowT = TypeVar("RowT", bound=Struct)
+
+MOST_AGENTS_PAIRED = 12
+"""With more, the report leaves every pair of `solo` agents to `kibitz compare`."""
 
 
 class Report(Printable, frozen=True, kw_only=True):
@@ -74,12 +61,13 @@ class Report(Printable, frozen=True, kw_only=True):
     given_up: list[GivenUp]
     shadow: ShadowTest | None
     decisions: Decisions | None
+    contrasts: list[Contrast]
     effects: list[Effect]
     effects_since_fork: list[Effect]
     curves: list[CurvePoint]
     channels: Channels
     comparisons: int
-    """How many tests of effects, channels and TEG it holds. Holm corrects within each table."""
+    """How many contrasts and cells of TEG it holds. Holm corrects within each family."""
     completion: list[Completion]
     influence: list[Influence]
     """Empty unless asked for."""
@@ -103,78 +91,145 @@ class Report(Printable, frozen=True, kw_only=True):
     served: list[ServedBy]
     caveats: list[str]
 
+    def frame(self, table: str) -> "pandas.DataFrame":
+        """One of its tables, by its name in JSON, such as `effects` or `channels.means`."""
+        if table not in _KINDS:
+            raise unknown("table", table, _KINDS)
+        rows: Any = self
+        for name in table.split("."):
+            rows = rows and getattr(rows, name)
+        return frame_of(rows or [], _KINDS[table])
+
     def _paragraphs(self) -> Iterator[str]:
         from .text import paragraphs
 
         return paragraphs(self)
 
 
-def report(run: StrPath, *, influence: bool = False) -> Report:
-    """`influence` adds the influence map, which has to read the moves of every episode."""
+_KINDS: dict[str, type[Struct]] = {
+    field.name: kinds[0]
+    for field in fields(Report)
+    if len(kinds := get_args(field.type)) == 1 and kinds[0] is not str
+} | {
+    "channels.means": ChannelMean,
+    "channels.comparisons": ChannelComparison,
+    "shadow.replacements": Replacement,
+    "decisions.replacements": Agreement,
+}
+
+
+def frame(run: StrPath, table: str) -> "pandas.DataFrame":
+    """`episodes`, `calls`, `events` or any table of the report, as a pandas data frame."""
+    if table in TABLES:
+        return frame_of_log(run, table)
+    if table not in _KINDS:
+        raise unknown("table", table, [*TABLES, *_KINDS])
+    return report(run, influence=table == "influence").frame(table)
+
+
+@overload
+def report(run: StrPath, *, influence: bool = False) -> Report: ...
+@overload
+def report(run: list[Any] | tuple[StrPath, ...], *, influence: bool = False) -> list[Report]: ...
+def report(run: StrPath | Sequence[StrPath], *, influence: bool = False) -> Report | list[Report]:
+    """`influence` adds the influence map, which has to read the moves of every episode.
+
+    A list of runs gives a list of reports.
+    """
+    if not isinstance(run, str | os.PathLike):
+        return [report(path, influence=influence) for path in paths_of(run).values()]
     with Store(run) as store:
-        study = store.snapshot().opened().study
-        trials, forks = trials_of(study), changes(study)
-        rows = [row | {"facts": facts} for row, facts in episodes_with_facts(store)]
-        changed = {trial for fork in forks for trial in fork.trials}
-        forked = {(trial.arena, trial.channel) for trial in trials if trial.id in changed}
+        return _report(RunData.of(store), influence)
 
-        def marked(table: list[RowT]) -> list[RowT]:
-            return [replace(row, forked=(row.arena, row.channel) in forked) for row in table]
 
-        own, missing = history_rows(study, rows), given_up(store, study)
-        billed = list(charges(store))
-        served = served_by(charge for _, charge in billed)
-        scores, history = scores_of(own), history_use(store)
-        # A shadow test holds only a part of its parent's history, too little to compare.
-        complete = [] if study.shadow else in_complete_rounds(study, own, missing)
-        by_round, played = scores_by_round(complete), leagues(study, complete)
-        entries = entries_of(study, complete, forked)
-        learning, longer = overall(entries), past_the_window(entries)
-        deltas = marked(effects(study, by_round))
-        since_fork = marked(effects_since_fork(study, by_round, forks))
-        compared = channels(study, by_round, forked)
-        done = marked(completion(store, study, own, missing))
-        gains = marked([row for league in played for row in teg(league)])
-        return Report(
-            forks=forks,
-            rejudged=rejudged(study),
-            episodes=sum(row["seat"] == 0 for row in rows),
-            episodes_planned=sum(episodes_planned(study, trial) for trial in trials),
-            episodes_given_up=sum(gap.is_episode for gap in missing),
-            given_up=missing,
-            shadow=shadow_test(study, rows, missing),
-            decisions=decisions(store, study),
-            effects=deltas,
-            effects_since_fork=since_fork,
-            curves=marked(curves(by_round)),
-            channels=compared,
-            comparisons=len(deltas) + len(since_fork) + len(compared.comparisons) + len(gains),
-            completion=done,
-            influence=marked(influence_map(store)) if influence else [],
-            standings=marked([row for league in played for row in league.standings()]),
-            win_rates=marked([row for league in played for row in league.win_rates()]),
-            teg=gains,
-            learning=learning,
-            learning_by_kind=by_kind(entries),
-            learning_by_game=by_game(entries),
-            learning_all_rounds=overall(longer, all_rounds=True),
-            learning_all_rounds_by_game=by_game(longer, all_rounds=True),
-            people=list(people(study, entries)),
-            transfer=list(transfer(entries)),
-            discovery=list(discovery(entries)),
-            habits=list(habits(entries)),
-            costs=costs(store, study, entries, learning),
-            scores=marked(scores),
-            judged=marked(judged(study, own)),
-            history=marked(history),
-            spending=spending(study, billed, changed),
-            served=served,
-            caveats=[
-                *([LACKS_ITS_END] if store.may_lack_its_end else []),
-                *serving_caveats(served),
-                *missing_caveats(missing),
-                *caveats(scores, history),
-                *statistical_caveats(deltas + since_fork, done),
-                *judging_caveats(store, study),
-            ],
-        )
+def _default_contrasts(run: RunData) -> dict[str, list[Compared]]:
+    factors = [*factors_of(run.study), "condition", "channel", "arena"]
+    # Agents that play alone on the same worlds are there to be compared.
+    if "solo" in run.study.conditions and len(run.study.agents) <= MOST_AGENTS_PAIRED:
+        factors.append("agent")
+    return {by: compared(run.units, Question(by)) for by in factors}
+
+
+def _report(run: RunData, influence: bool) -> Report:
+    store, study, cells = run.store, run.study, run.cells
+    forks, contrasts = changes(study), _default_contrasts(run)
+
+    def of(by: str, metric: str) -> list[Compared]:
+        """A table keeps its metric when the study declares another, and is then exploratory."""
+        own = [found for found in contrasts[by] if found.row.metric == metric]
+        return own or compared(run.units, Question(by, metric))
+
+    def each(table: Callable[[CellData], Iterable[RowT]]) -> list[RowT]:
+        return [_in_cell(row, cell) for cell in cells for row in table(cell)]
+
+    def paid(cell: CellData) -> list[EpisodeCost]:
+        entries = cell.entries
+        return costs(cell.study, entries, overall(entries), run.shares) if entries else []
+
+    played = {cell: leagues(cell.study, cell.complete) for cell in cells}
+    used, failures = history_use(store), list(store.every(Failed))
+    history = each(lambda cell: (use for use in used if use.levels == cell.levels))
+    served = served_by(charge for _, charge in run.billed)
+    scores = each(lambda cell: scores_of(cell.rows))
+    deltas, since_fork = effects(of("condition", "score")), list(effects_since_fork(cells, forks))
+    done = each(lambda cell: completion(failures, cell.study, cell.rows, cell.missing))
+    gains = each(lambda c: (r for own in played[c] for r in teg(own, run.plans[own.arena])))
+    rows = [found.row for own in contrasts.values() for found in own]
+    slopes = of("arena", "ls") if run.normalised else []
+    return Report(
+        forks=forks,
+        rejudged=rejudged(study),
+        episodes=sum(row["seat"] == 0 for row in run.rows),
+        episodes_planned=sum(episodes_planned(study, trial) for trial in trials_of(study)),
+        episodes_given_up=sum(gap.is_episode for gap in run.missing),
+        given_up=run.missing,
+        shadow=shadow_test(study, run.rows, run.missing),
+        decisions=decisions(store, study),
+        contrasts=rows,
+        effects=deltas,
+        effects_since_fork=since_fork,
+        curves=each(lambda cell: curves(cell.complete)),
+        channels=channels(cells, of("channel", "score")),
+        comparisons=len(rows) + len(since_fork) + len(gains),
+        completion=done,
+        influence=each(lambda cell: influence_map(store, cell.study)) if influence else [],
+        standings=each(lambda cell: (row for own in played[cell] for row in own.standings())),
+        win_rates=each(lambda cell: (row for own in played[cell] for row in own.win_rates())),
+        teg=gains,
+        learning=each(lambda cell: overall(cell.entries)),
+        learning_by_kind=each(lambda cell: by_kind(cell.entries)),
+        learning_by_game=each(lambda cell: by_game(cell.entries)),
+        learning_all_rounds=each(lambda c: overall(past_the_window(c.entries), all_rounds=True)),
+        learning_all_rounds_by_game=each(
+            lambda cell: by_game(past_the_window(cell.entries), all_rounds=True)
+        ),
+        people=each(lambda cell: people(cell.study, cell.entries)),
+        transfer=each(lambda cell: transfer(cell, slopes)),
+        discovery=each(lambda cell: discovery(cell.entries)),
+        habits=each(lambda cell: habits(cell.entries)),
+        costs=each(paid),
+        scores=scores,
+        judged=each(lambda cell: judged(cell.study, cell.rows)),
+        history=history,
+        spending=spending(study, run.billed, run.forked_trials),
+        served=served,
+        caveats=[
+            *([LACKS_ITS_END] if store.may_lack_its_end else []),
+            *serving_caveats(served),
+            *missing_caveats(run.missing),
+            *metric_caveats(run),
+            *caveats(scores, history),
+            *statistical_caveats(deltas + since_fork, done),
+            *extension_notes([*rows, *gains]),
+            *dict.fromkeys(line for cell in cells for line in judging_caveats(store, cell.study)),
+        ],
+    )
+
+
+def _in_cell(row: RowT, cell: CellData) -> RowT:
+    marks: dict[str, object] = {"levels": cell.levels}
+    # A suite's rows are marked already, if any of its games was forked.
+    if not hasattr(row, "suite"):
+        own: Any = row
+        marks["forked"] = (own.arena, own.channel) in cell.forked
+    return replace(row, **marks)

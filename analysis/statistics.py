@@ -1,8 +1,8 @@
-"""Intervals and corrections."""
+"""Intervals, and the sizes that a plain t test needs."""
 
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
-from math import copysign, hypot, inf, isnan, log10, sqrt
+from math import hypot, inf, isnan, sqrt
 from statistics import NormalDist, fmean, stdev
 
 from msgspec import Struct
@@ -37,7 +37,7 @@ def t_interval(values: Sequence[float], unit: str = "repeats") -> Estimate:
     from scipy.special import stdtr  # Slow to import, and not every command needs it.
 
     error = spread / sqrt(len(values))
-    half = _critical(len(values), ALPHA) * error
+    half = critical(len(values), ALPHA) * error
     return Estimate(mean, mean - half, mean + half, 2 * float(stdtr(freedom, -abs(mean / error))))
 
 
@@ -55,53 +55,40 @@ def newcombe(first: Count, second: Count) -> tuple[float, float]:
     return p1 - p2 - hypot(p1 - low1, high2 - p2), p1 - p2 + hypot(high1 - p1, p2 - low2)
 
 
-def holm(ps: Sequence[float | None]) -> list[float | None]:
-    """Holm's correction. A missing p stays missing, and counts in the family as 1."""
-    corrected: list[float | None] = [None] * len(ps)
-    highest = 0.0
-    for rank, (p, index) in enumerate(sorted((p, i) for i, p in enumerate(ps) if p is not None)):
-        corrected[index] = highest = min(max(highest, p * (len(ps) - rank)), 1.0)
-    return corrected
-
-
-def signed_log(score: float, scale: float) -> float:
-    """Nearly linear within `scale` of zero, and logarithmic beyond it on both sides."""
-    return copysign(log10(1 + abs(score) / scale), score)
-
-
 def repeats_for_precision(sd: float, half_width: float, *, alpha: float = ALPHA) -> int:
     """The fewest repeats whose interval is within ± `half_width`, if a repeat's Δ has this sd."""
-    _check_plan({"sd": sd, "half_width": half_width}, {"alpha": alpha})
-    return _fewest(lambda n: _critical(n, alpha) * sd / sqrt(n) <= half_width)
+    check_plan({"sd": sd, "half_width": half_width}, {"alpha": alpha})
+    return fewest(lambda n: critical(n, alpha) * sd / sqrt(n) <= half_width)
 
 
 def repeats_for_power(sd: float, effect: float, *, power: float = 0.8, alpha: float = ALPHA) -> int:
     """The fewest repeats whose two-sided t test finds a true Δ of `effect`, with its sign."""
-    _check_plan({"sd": sd, "effect": abs(effect)}, {"alpha": alpha, "power": power})
+    check_plan({"sd": sd, "effect": abs(effect)}, {"alpha": alpha, "power": power})
+    return fewest(lambda n: chance_of_t(n, abs(effect) / sd, alpha) >= power)
+
+
+def chance_of_t(repeats: int, size: float, alpha: float) -> float:
+    """That the t test finds a true difference of `size` standard deviations, with its sign."""
     from scipy.special import nctdtr
 
-    def enough(n: int) -> bool:
-        missed = float(nctdtr(n - 1, abs(effect) / sd * sqrt(n), _critical(n, alpha)))
-        # Where the chance of a miss underflows, SciPy gives NaN.
-        return isnan(missed) or missed <= 1 - power
-
-    return _fewest(enough)
+    missed = float(nctdtr(repeats - 1, size * sqrt(repeats), critical(repeats, alpha)))
+    return 1.0 if isnan(missed) else 1 - missed  # Where a miss underflows, SciPy gives NaN.
 
 
-def _critical(repeats: int, alpha: float) -> float:
+def critical(repeats: int, alpha: float) -> float:
     from scipy.special import stdtrit
 
     return float(stdtrit(repeats - 1, 1 - alpha / 2))
 
 
-def _fewest(enough: Callable[[int], bool]) -> int:
+def fewest(enough: Callable[[int], bool]) -> int:
     most = 2
     while not enough(most):
         most *= 2
     return bisect_left(range(most), True, lo=2, key=enough)
 
 
-def _check_plan(sizes: dict[str, float], shares: dict[str, float]) -> None:
+def check_plan(sizes: dict[str, float], shares: dict[str, float]) -> None:
     for name, size in sizes.items():
         if not 0 < size < inf:
             raise BadInput(f"{name} is {size}. Give a number above 0, in the arena's points.")

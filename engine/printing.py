@@ -1,7 +1,7 @@
 """Results as text for people: their base class, tables, and the formats of numbers and names."""
 
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Protocol
 
 from msgspec import Struct
@@ -100,8 +100,18 @@ class InArena(InChannel, Protocol):
     def arena(self) -> str: ...
 
 
+def described(levels: Mapping[str, str]) -> str:
+    return ", ".join(f"{factor} = {level}" for factor, level in levels.items())
+
+
+def at_levels(name: str, row: object) -> str:
+    """With the levels of the row's cell, so that rows grouped by it never pool two."""
+    levels: Mapping[str, str] = getattr(row, "levels", {})
+    return f"{name} ({printable(described(levels))})" if levels else name
+
+
 def channel_of(row: InChannel) -> str:
-    return row.channel + " (forked)" * getattr(row, "forked", False)
+    return at_levels(row.channel + " (forked)" * getattr(row, "forked", False), row)
 
 
 def heading(row: InArena) -> str:

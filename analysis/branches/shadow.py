@@ -5,31 +5,31 @@ from collections.abc import Iterator, Sequence
 from statistics import fmean
 from typing import Literal
 
-from msgspec import Struct
+import numpy as np
 from msgspec.structs import asdict, replace
 
 from ...engine.study.settings import Shadow, Study
-from ...engine.study.trials import Arm, trials_of
+from ...engine.study.trials import Arm, episodes_per_round, trials_of
 from ..caveats import FAULT_THRESHOLD
+from ..contrasts.samples import of_rates
+from ..contrasts.verdicts import Claim, Finding, Plan, Verdict, findings, if_missing
 from ..sage.league import games_of, wins
-from ..statistics import Count, newcombe, t_interval
+from ..statistics import Count, newcombe
 from ..summary.completion import GivenUp, in_complete_rounds
-from ..summary.scores import fallback_share, fault_share
+from ..summary.scores import fallback_share, fault_share, if_mostly_faults
 from ..tables import Row
 
 ONE_HISTORY = "this history only; assumes independent games"
 
 
-class Drop(Struct, frozen=True, kw_only=True):
+class Drop(Finding, frozen=True, kw_only=True):
+    """`repeats` are those with all arms finished, and with games that the two shared in both."""
+
     p_orig: float | None = None
     p_swap: float | None = None
     drop: float | None = None
-    low: float | None = None
-    high: float | None = None
     interval: Literal["t", "newcombe"] | None = None
-    note: str | None = None
-    repeats: int = 0
-    """Those with all their arms finished, and with games that the two shared on both sides."""
+    verdict: Verdict | None = None
     games_orig: int = 0
     games_swap: int = 0
 
@@ -55,22 +55,35 @@ class ShadowTest(Pooled, frozen=True, kw_only=True):
     caveats: list[str]
 
 
-def drop_of(repeats: Sequence[tuple[Count, Count]]) -> Drop:
-    """From each repeat's wins and shared games, with the original and with the swap."""
-    met = [(orig, swap) for orig, swap in repeats if orig[1] and swap[1]]
+def drops_of(
+    family: Sequence[tuple[Sequence[tuple[Count, Count]], str | None]], plan: Plan
+) -> list[Drop]:
+    """Each from its repeats' wins and shared games, original and swapped, and any obstacle."""
+    counts = [[(a, b) for a, b in repeats if a[1] and b[1]] for repeats, _ in family]
+    claims: list[Claim] = []
+    for met, (repeats, obstacle) in zip(counts, family, strict=True):
+        if met:
+            won, games = np.array(met, float).T
+            drops = won[0] / games[0] - won[1] / games[1]
+            sample = of_rates(drops, *zip(won, games, strict=True))
+            claims.append(Claim(sample, obstacle, (*met, obstacle)))
+        else:
+            note = "the two shared no game" if repeats else "no repeat has finished"
+            claims.append(Claim(None, note))
+    return [_drop(met, *found) for met, found in zip(counts, findings(claims, plan), strict=True)]
+
+
+def _drop(met: Sequence[tuple[Count, Count]], finding: Finding, verdict: Verdict | None) -> Drop:
+    row = Drop(**asdict(finding), verdict=verdict)
     if not met:
-        return Drop(note="the two shared no game" if repeats else "no repeat has finished")
+        return row
     shares = [(orig[0] / orig[1], swap[0] / swap[1]) for orig, swap in met]
-    found = t_interval([orig - swap for orig, swap in shares])
-    row = Drop(
+    row = replace(
+        row,
         p_orig=fmean(orig for orig, _ in shares),
         p_swap=fmean(swap for _, swap in shares),
-        drop=found.mean,
-        low=found.low,
-        high=found.high,
-        interval=None if found.reason else "t",
-        note=found.reason,
-        repeats=len(met),
+        drop=fmean(orig - swap for orig, swap in shares),
+        interval=None if row.low is None else "t",
         games_orig=sum(orig[1] for orig, _ in met),
         games_swap=sum(swap[1] for _, swap in met),
     )
@@ -88,23 +101,33 @@ def shadow_test(study: Study, episodes: list[Row], missing: list[GivenUp]) -> Sh
     for row in in_complete_rounds(study, rows, missing):
         played[row["trial"], row["arm"]].append(row)
 
+    ended = sum(row["seat"] == 0 for row in rows) + sum(g.is_episode for g in missing if g.arm)
+    planned = sum(episodes_per_round(study, trial) * len(arms) for trial in trials_of(study))
+    plan = Plan(is_played=ended >= planned)
+
     def count(trial: str, side: list[Arm]) -> Count:
         games = games_of(row for arm in side for row in played[trial, arm.name])
         return wins(games, focal, test.target)
 
-    def drop(both: list[Arm]) -> Row:
+    def counts(both: list[Arm]) -> tuple[list[tuple[Count, Count]], str | None]:
         # A repeat counts whole or not at all, so that every replacement weighs the same.
         done = [t for t in test.trials if all((t, arm.name) in played for arm in both)]
         original, swapped = [a for a in both if not a.model], [a for a in both if a.model]
-        return asdict(drop_of([(count(t, original), count(t, swapped)) for t in done]))
+        seats = ([row for trial in done for row in played[trial, arm.name]] for arm in both)
+        obstacles = (
+            if_missing(len(test.trials) - len(done), len(test.trials)),
+            *(if_mostly_faults(own, (focal, test.target)) for own in seats),
+        )
+        found = [(count(t, original), count(t, swapped)) for t in done]
+        return found, next(filter(None, obstacles), None)
 
     def pooled(number: int) -> Pooled:
         here = [arm for arm in arms if arm.round == number]
-        singly = [
-            Replacement(model=name, **drop([arm for arm in here if arm.pair == pair]))
-            for pair, name in enumerate(test.replacements, 1)
-        ]
-        return Pooled(round=number, replacements=singly, **drop(here))
+        pairs = [[a for a in here if a.pair == n + 1] for n in range(len(test.replacements))]
+        whole, *singly = drops_of(list(map(counts, [here, *pairs])), plan)
+        named = zip(test.replacements, singly, strict=True)
+        replacements = [Replacement(model=name, **asdict(drop)) for name, drop in named]
+        return Pooled(round=number, replacements=replacements, **asdict(whole))
 
     return ShadowTest(
         **asdict(pooled(test.round)),

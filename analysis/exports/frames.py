@@ -1,8 +1,10 @@
 """Tables through Arrow, which is an optional extra."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import TYPE_CHECKING, Any, BinaryIO
+
+from msgspec import Struct, structs, to_builtins
 
 from ...engine.extras import needing_extra
 from ...engine.log.reader import Store, StrPath
@@ -15,10 +17,31 @@ if TYPE_CHECKING:
 # Small enough to stay in the processor's cache while rows are turned into columns.
 _BATCH_ROWS = 2048
 _ROW_GROUP_BATCHES = 32
+_TYPES: dict[Any, str] = {
+    own: name
+    for kind, name in ((str, "string"), (int, "Int64"), (float, "Float64"), (bool, "boolean"))
+    for own in (kind, kind | None)
+}
 
 
-def frame(run: StrPath, table: str) -> "pandas.DataFrame":
-    """`episodes`, `calls` or `events` as a pandas data frame, whose types can all hold null."""
+def frame_of(rows: Iterable[Struct], kind: type[Struct]) -> "pandas.DataFrame":
+    """A column for each field, and for each factor in `levels` or `within`."""
+    with needing_extra("frames", "a data frame"):
+        import pandas
+    found: list[dict[str, Any]] = []
+    for row in rows:
+        fields = {n: to_builtins(getattr(row, n)) for n in kind.__struct_fields__}
+        levels = fields.pop("levels", {}) | fields.pop("within", {})
+        # A factor may have the name of a figure, such as `mean`.
+        found.append({f"{n}_level" if n in fields else n: v for n, v in levels.items()} | fields)
+    names = [name for name in kind.__struct_fields__ if name not in ("levels", "within")]
+    frame: Any = pandas.DataFrame(found) if found else pandas.DataFrame(columns=names)
+    types = {f.name: _TYPES.get(f.type) for f in structs.fields(kind)}
+    return frame.astype({name: own for name, own in types.items() if own})
+
+
+def frame_of_log(run: StrPath, table: str) -> "pandas.DataFrame":
+    """`episodes`, `calls` or `events`, with types that can all hold null."""
     with needing_extra("frames", "a data frame"):
         import pandas
         import pyarrow

@@ -1,4 +1,4 @@
-"""Several runs side by side. Nothing here tests one run against another."""
+"""Several runs side by side."""
 
 from collections.abc import Iterator, Mapping
 from functools import partial
@@ -9,7 +9,7 @@ from . import wording as w
 from .drawing import Figure
 from .tables import Column, Row, Table, pivot, text, values
 
-_UNTESTED = "Each row comes from its own run. The runs are not tested against each other."
+_UNTESTED = "Each row comes from its own run, and is no test of one run against another."
 
 
 def items(
@@ -33,7 +33,9 @@ def items(
             draw = partial(sage.forests, panels)
             yield Figure("runs-effects", "Δ in each run", f"{sage.FOREST} {_UNTESTED}", draw)
         effects.sort(key=lambda row: (row["arena"], row["channel"], row["agent"]))
-        yield Table("runs-effects", "Δ by run", effects, [Column("Run"), *sage.EFFECT], _UNTESTED)
+        every = [row for found in reports.values() for row in found.effects]
+        columns = [Column("Run"), *sage.effect_columns(every)]
+        yield Table("runs-effects", "Δ by run", effects, columns, _UNTESTED)
     who = text("Channel", "Condition", "Agent")
     columns = [*text("Run", "Suite"), *who, *suites.METRICS, Column("Games", w.whole)]
     yield Table("runs-learning", "Learning by run", of_all("learning"), columns, _UNTESTED)

@@ -2,10 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 
+from ...engine.printing import at_levels
+from ..contrasts.verdicts import interval_name
 from ..results import Report
 from ..sage.channels import ChannelComparison
 from ..sage.effect import Effect
 from ..sage.teg import stands_out
+from . import contrasts
 from . import wording as w
 from .suites import ranked, suite_of
 from .tables import Column, Table, text, values
@@ -26,8 +29,10 @@ def found(report: Report) -> Iterator[str]:
         yield f"In {len(quiet)} pairings of a game and a channel, every result is inconclusive."
     for where, rows in w.grouped(report.effects_since_fork, w.place).items():
         yield f"In {where}, from round {rows[0].first_round} on, {_effects(rows)}"
-    for arena, pairs in w.grouped(report.channels.comparisons, lambda row: row.arena).items():
-        yield from _channels(arena, pairs, is_game=arena in games)
+    by_arena = w.grouped(report.channels.comparisons, lambda row: at_levels(row.arena, row))
+    for where, pairs in by_arena.items():
+        yield from _channels(where, pairs, is_game=pairs[0].arena in games)
+    yield from contrasts.sentences(report.contrasts)
     for suite, learning in w.grouped(report.learning, suite_of).items():
         if best := [row for row in ranked(learning) if row["rank"] == 1]:
             yield (
@@ -57,27 +62,33 @@ def _verdicts(rows: Sequence[Effect]) -> Iterator[str]:
         if row.verdict in ("helps", "hurts"):
             yield (
                 f"Playing in the group {row.verdict} {row.agent}: it scored {w.signed(row.delta)} "
-                f"against playing alone (95% interval {w.score(row.low)} to {w.score(row.high)}, "
-                f"Holm p {w.p_value(row.p_holm)})."
+                f"against playing alone ({_test(row)})."
             )
-    if unsure := [row.agent for row in rows if row.verdict == "inconclusive"]:
-        yield f"The result is inconclusive for {w.listed(unsure)}."
+    for verdict in ("inconclusive", "exploratory"):
+        if unsure := [row.agent for row in rows if row.verdict == verdict]:
+            yield f"The result is {verdict} for {w.listed(unsure)}."
     for note, own in w.grouped((r for r in rows if not r.verdict), lambda r: r.note or "").items():
         names = (r.agent + (r.delta is not None) * f" (Δ {w.signed(r.delta)})" for r in own)
         yield f"There is no verdict for {w.listed(names)}: {note}."
+
+
+def _test(row: Effect | ChannelComparison) -> str:
+    span = f"{w.score(row.low)} to {w.score(row.high)}"
+    return f"{interval_name([row])} {span}, Holm p {w.p_value(row.p_holm)}"
 
 
 def _channels(arena: str, pairs: Sequence[ChannelComparison], *, is_game: bool) -> Iterator[str]:
     clear = [row for row in pairs if row.verdict in ("better", "worse")]
     for row in clear:
         yield (
-            f"In {arena}, the group did {row.verdict} under channel {row.channel} than under "
-            f"{row.other}: {w.signed(row.delta)} (95% interval {w.score(row.low)} to "
-            f"{w.score(row.high)}, Holm p {w.p_value(row.p_holm)})."
+            f"In {arena}, {row.agent or 'the group'} did {row.verdict} under channel {row.channel} "
+            f"than under {row.other}: {w.signed(row.delta)} ({_test(row)})."
         )
     rest = [row for row in pairs if row not in clear and not is_game]
     for why, own in w.grouped(rest, lambda row: row.verdict or f"untested: {row.note}").items():
-        names = w.listed(f"{row.channel} against {row.other}" for row in own)
+        names = w.listed(
+            f"{r.channel} against {r.other}" + f" for {r.agent}" * bool(r.agent) for r in own
+        )
         yield f"In {arena}, the comparison of channels {names} is {why}."
 
 

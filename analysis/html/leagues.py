@@ -8,8 +8,8 @@ from functools import partial
 from matplotlib.axes import Axes
 
 from ..branches.shadow import ShadowTest
+from ..contrasts.verdicts import interval_name
 from ..results import Report
-from ..sage.effect import ALPHA
 from ..sage.teg import Teg, stands_out
 from . import drawing
 from . import wording as w
@@ -19,7 +19,7 @@ from .tables import Column, Table, text, values
 _TEG = (
     "Targeted evolution gain (TEG) is the change in the row's win rate against the column under "
     "social, minus that of a baseline from the self leagues, in percentage points. It is "
-    f"exploratory: getting better in general raises it too. * is Holm p < {ALPHA} among the cells."
+    "exploratory: getting better in general raises it too. * marks a verdict among the cells."
 )
 _SHADOW = "A replacement that is simply stronger causes a drop too."
 
@@ -57,7 +57,7 @@ def items(report: Report) -> Iterator[Figure | Table]:
             Column("Social", w.points, "social_gain"),
             Column("Self", w.points, "self_gain"),
             Column("TEG", w.points),
-            Column("95% interval", w.between(w.points), "low", "high", "note"),
+            Column(interval_name(report.teg), w.between(w.points), "low", "high", "note"),
             Column("Holm p", w.p_value, "p_holm"),
             Column("Repeats", w.whole),
         ],
@@ -101,6 +101,7 @@ def _shadow(test: ShadowTest) -> Iterator[Figure | Table]:
             Column("Swapped", w.percent, "p_swap"),
             Column("Drop", w.points),
             Column("95% interval", w.between(w.points), "low", "high", "note"),
+            Column("Verdict"),
             Column("Games", "{} + {}".format, "games_orig", "games_swap"),
             Column("Repeats", w.whole),
         ],

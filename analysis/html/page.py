@@ -1,6 +1,5 @@
 """Puts the reports of one or more runs on a page, and in a folder."""
 
-import os
 from base64 import b64encode
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -13,8 +12,10 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from ...engine.errors import BadInput
 from ...engine.log.reader import Store, StrPath
 from ...engine.outputs import Outputs, files_of
+from ..comparing import between_runs, paths_of
+from ..contrasts.comparisons import Contrast
 from ..results import Report, report
-from . import comparison, findings, leagues, sage, suites
+from . import comparison, contrasts, findings, leagues, sage, suites
 from .drawing import Figure
 from .settings import portable, settings
 from .tables import Table, text
@@ -35,20 +36,21 @@ def write_report(
     runs: StrPath | Sequence[StrPath], out: StrPath | None = None, files: StrPath | None = None
 ) -> list[Path]:
     """Writes the page to `out`, and every figure and table into `files`. Returns what it wrote."""
-    paths = [Path(runs)] if isinstance(runs, str | os.PathLike) else [Path(run) for run in runs]
-    if not paths or not (out or files):
+    if not runs or not (out or files):
         raise BadInput("a report needs at least one run, and `out` or `files` to write to.")
     if out and Path(out).suffix.lower() not in (".html", ".htm"):
         raise BadInput(f"the page cannot be written to {out}. Name a file such as report.html.")
     reports, studies = dict[str, Report](), dict[str, dict[str, str]]()
     kept: list[Path] = []
-    for path, name in zip(paths, _names(paths), strict=True):
+    for name, path in (paths := paths_of(runs)).items():
         with Store(path) as store:
             studies[name] = settings(store.opened())
             kept += files_of(store)
         found = msgspec.to_builtins(report(path, influence=True))
         reports[name] = msgspec.convert(portable(found), Report)
-    page, assets = render(", ".join(reports), list(_sections(reports, studies)))
+    rows = msgspec.to_builtins(list(between_runs(list(paths.values())))) if len(paths) > 1 else []
+    between = msgspec.convert(portable(rows), list[Contrast])
+    page, assets = render(", ".join(reports), list(_sections(reports, studies, between)))
     written = {Path(files) / name: content for name, content in assets.items()} if files else {}
     if out:
         written[Path(out)] = page.encode()
@@ -57,12 +59,9 @@ def write_report(
     return list(written)
 
 
-def _names(paths: Sequence[Path]) -> list[str]:
-    names = [os.fsencode(path.name).decode(errors="replace") for path in paths]
-    return [f"{name} ({n})" if names.count(name) > 1 else name for n, name in enumerate(names, 1)]
-
-
-def _sections(reports: dict[str, Report], studies: dict[str, dict[str, str]]) -> Iterator[Section]:
+def _sections(
+    reports: dict[str, Report], studies: dict[str, dict[str, str]], between: list[Contrast]
+) -> Iterator[Section]:
     several = len(reports) > 1
     openings, bodies = list[Section](), list[Section]()
     for number, (name, found) in enumerate(reports.items(), 1):
@@ -77,6 +76,7 @@ def _sections(reports: dict[str, Report], studies: dict[str, dict[str, str]]) ->
     yield from openings
     if several:
         yield Section("The runs side by side", comparison.items(reports, studies))
+        yield Section("The runs against each other", contrasts.tables(between))
     yield from bodies
 
 
@@ -85,6 +85,7 @@ def sections_of(found: Report) -> Iterator[Section]:
     doubts = list(findings.doubts(found)) or ["None of the report's checks raised a warning."]
     yield Section("What could make that wrong", [findings.spending(found)], doubts)
     yield Section("In the group and alone", sage.effects(found))
+    yield Section("Contrasts", contrasts.tables(found.contrasts))
     yield Section("Rivals", leagues.items(found))
     if found.shadow or found.decisions:
         return  # Its other rows describe a part of the parent's past.

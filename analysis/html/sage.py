@@ -15,6 +15,7 @@ from ..summary.curves import CurvePoint
 from ..summary.influence import Influence
 from . import drawing
 from . import wording as w
+from .contrasts import test_columns
 from .drawing import BLUE, GREEN, GREY, INK, PURPLE, RED, Canvas, Estimate, Figure, dot
 from .tables import Column, Table, pivot, text
 
@@ -24,23 +25,14 @@ MOST_GAMES = 4
 """A suite with more has its own figures, and its games are in the tables only."""
 _PER_ROUND = "per-round interval (SAGE paper; assumes independent rounds)"
 FOREST = (
-    "Δ is the mean score under social minus that under self, from round 2 on. Solid lines are 95% "
-    "intervals over repeats. A verdict needs Holm p < 0.05 among a panel's agents; intervals are "
-    "not widened by Holm, so one can exclude zero and stay grey. The dotted line is the "
+    "Δ is the mean score under social minus that under self. Solid lines are intervals over "
+    "repeats. A verdict needs Holm's correction among an arena's contrasts of conditions; intervals "
+    "are not widened by Holm, so one can exclude zero and stay grey. The dotted line is the "
     f"{_PER_ROUND}, and decides nothing."
 )
-_INTERVAL = Column("95% interval", w.between(w.score), "low", "high", "note")
-_TEST = [
-    Column("Δ", w.signed, "delta"),
-    _INTERVAL,
-    Column("Holm p", w.p_value, "p_holm"),
-    Column("Verdict"),
-    Column("Repeats", w.whole),
-    Column("Pairs", w.out_of, "pairs", "pairs_planned"),
-]
 _WHO = text("Arena", "Channel", "Agent")
-EFFECT = [*_WHO, Column("Social", w.score), Column("Self", w.score, "control"), *_TEST]
 _VERDICTS = {
+    "exploratory": dot(GREY, hollow=True),
     "helps": dot(RED, ">"),
     "hurts": dot(BLUE, "<"),
     "inconclusive": dot(GREY),
@@ -51,6 +43,13 @@ _CONDITIONS: dict[str, dict[str, Any]] = {
     "self": {"color": GREEN, "ls": "--", "zorder": 2.1},
     "solo": {"color": INK, "ls": "-."},
 }
+
+
+def effect_columns(rows: Sequence[Effect]) -> list[Column]:
+    means = Column("Social", w.score), Column("Self", w.score, "control")
+    parts = Column("Social − solo", w.signed, "peers"), Column("Self − solo", w.signed, "attempts")
+    has_solo = any(row.peers is not None for row in rows)
+    return [*_WHO, *means, *(parts if has_solo else ()), *test_columns(rows)]
 
 
 def _to_draw(report: Report, rows: Sequence[RowT]) -> list[RowT]:
@@ -74,7 +73,7 @@ def effects(report: Report) -> Iterator[Figure | Table]:
         yield Figure("figure-3", title, FOREST, partial(forests, panels))
     per_round = Column("Per-round*", w.between(w.score), "round_low", "round_high")
     note = f"* The {_PER_ROUND}. It never decides the verdict."
-    columns = [*EFFECT, per_round]
+    columns = [*effect_columns(report.effects), per_round]
     narrow = [column for column in columns if column.header != "Channel"]
     for channel, rows in w.grouped(report.effects, w.channel).items():
         title = f"Table 2. Social against self, channel {channel}"
@@ -223,8 +222,8 @@ def channels(report: Report) -> Iterator[Figure | Table]:
         "channel-comparisons",
         "Channel against channel",
         report.channels.comparisons,
-        [*text("Arena", "Channel", "Other"), *_TEST],
-        "The group's mean under the channel minus that under the other, from round 2 on.",
+        [*text("Arena", "Channel", "Other", "Agent"), *test_columns(report.channels.comparisons)],
+        "The mean under the channel minus that under the other. Without an agent, the group's.",
     )
 
 

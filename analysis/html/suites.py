@@ -11,8 +11,9 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 from ..learn2play.behaviour import STATUSES
 from ..learn2play.cost import EpisodeCost
 from ..learn2play.human_baselines import HumanBaseline
-from ..learn2play.learning import Learning, Measured, Transfer, rank_among
+from ..learn2play.learning import Learning, Measured, rank_among
 from ..learn2play.series import EntrantRow
+from ..learn2play.transfer import Transfer
 from ..results import Report
 from . import drawing
 from . import wording as w
@@ -76,6 +77,8 @@ def items(report: Report, suite: str) -> Iterator[Figure | Table]:
         Column("Held fixed", w.hundredths, "ls_fixed"),
         Column("Re-shuffled", w.hundredths, "ls_reshuffled"),
         Column("Drop", w.with_spread(w.hundredths), "drop", "drop_sd"),
+        Column("Interval", w.between(w.hundredths), "low", "high", "note"),
+        Column("Verdict"),
     ]
     yield Table("transfer", "Transfer", transfer, columns, note)
     yield from _costs(own(report.costs))

@@ -1,16 +1,13 @@
 """What an episode of a suite costs, and who scores most for the money."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from math import fsum
 
 from msgspec.structs import replace
 
-from ...engine.log.reader import Store
 from ...engine.study.forks import has_person, models_of
 from ...engine.study.settings import Study, is_script
-from ...engine.study.trials import trials_of
-from ..tables import calls
+from ..summary.spending import Shares
 from .learning import Learning
 from .metrics import on_frontier
 from .series import EntrantRow, Entries
@@ -31,12 +28,10 @@ class EpisodeCost(EntrantRow, frozen=True):
 
 
 def costs(
-    store: Store, study: Study, entries: Entries, learning: Sequence[Learning]
+    study: Study, entries: Entries, learning: Sequence[Learning], shares: Shares
 ) -> list[EpisodeCost]:
     """`learning` has a row for each entrant, in the same order."""
-    if not entries:
-        return []
-    rows = list(_costs(study, entries, learning, _shares(store, study)))
+    rows = list(_costs(study, entries, learning, shares))
     # Scores over different games cannot be set against each other.
     fields = [(row.suite, *row.omitted) for row in learning]
     points = {
@@ -56,22 +51,6 @@ def _is_script(study: Study, agent: str) -> bool:
     return any(map(is_script, models_of(study, agent)))
 
 
-Shares = dict[tuple[str, str, int], list[float | None]]
-"""By trial, agent and round, what each call cost."""
-
-
-def _shares(store: Store, study: Study) -> Shares:
-    """A call made for a whole trial, such as a summary, is split evenly among its agents."""
-    agents = {trial.id: {member.agent for member in trial.members} for trial in trials_of(study)}
-    shares: Shares = defaultdict(list)
-    for call in calls(store):
-        everyone, usd = agents[call["trial"]], call["usd"]
-        payers = {call["agent"]} & everyone or everyone
-        for agent in payers:
-            shares[call["trial"], agent, call["round"]].append(usd and usd / len(payers))
-    return shares
-
-
 def _costs(
     study: Study, entries: Entries, learning: Sequence[Learning], shares: Shares
 ) -> Iterator[EpisodeCost]:
@@ -80,7 +59,8 @@ def _costs(
         for series in (s for entry in found if not entry.game.control_of for s in entry.trials):
             for number, played in enumerate(series.rounds, 1):
                 episodes += len(played)
-                paid += shares.get((series.trial, who.agent, number), [])
+                own = shares.get((series.trial, who.agent, number), [])
+                paid += (charge.usd and charge.usd * share for charge, share in own)
         known = round(fsum(filter(None, paid)) / episodes, 12) if episodes else None
         usd = known if None not in paid and not has_person(study, who.agent) else None
         per_usd = scored.max / usd if usd and scored.max is not None else None

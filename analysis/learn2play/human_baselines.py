@@ -21,6 +21,7 @@ class HumanBaseline(Metrics, frozen=True, kw_only=True):
     condition: str
     channel: str
     forked: bool
+    levels: dict[str, str] = {}
     name: str
     top: int | None
     """None: everyone."""

@@ -1,15 +1,13 @@
 """First, Max, Mean, LG and LS for each game and over a suite, and what re-shuffling takes away."""
 
-from collections.abc import Iterator, Sequence
-from statistics import fmean
+from collections.abc import Sequence
 from typing import get_args
 
-from msgspec import Struct
 from msgspec.structs import asdict
 
 from . import metrics
-from .metrics import Metrics, slope, spread, weighted_mean, weighted_spread
-from .series import Entrant, EntrantRow, Entries, Entry, Kind
+from .metrics import Metrics
+from .series import Entrant, Entries, Entry, Kind
 
 
 class Measured(Metrics, frozen=True, kw_only=True):
@@ -18,6 +16,7 @@ class Measured(Metrics, frozen=True, kw_only=True):
     channel: str
     agent: str
     forked: bool
+    levels: dict[str, str] = {}
     trials: int
     """Those that finished the rounds in question. No other counts."""
     trials_planned: int
@@ -51,26 +50,6 @@ class Learning(Measured, frozen=True, kw_only=True):
     """The games that the study plays for less than their window."""
     held_fixed: list[str]
     """The re-shuffled games that count although they were held fixed."""
-
-
-class Drop(Struct, frozen=True):
-    arena: str
-    weight: float
-    pairs: int
-    """Repeats that finished both ways."""
-    ls_fixed: float
-    ls_reshuffled: float
-    drop: float
-    drop_sd: float | None
-
-
-class Transfer(EntrantRow, frozen=True):
-    ls_fixed: float | None
-    ls_reshuffled: float | None
-    drop: float | None
-    drop_sd: float | None
-    games: list[Drop]
-    omitted: list[str]
 
 
 def by_game(entries: Entries, *, all_rounds: bool = False) -> list[GameLearning]:
@@ -144,51 +123,6 @@ def _suite(who: Entrant, entries: list[Entry], kind: Kind | None, all_rounds: bo
         overridden=[row.arena for row in used if "user" in row.origins],
         shortened=[row.arena for row in used if row.rounds < windows[row.arena]],
         held_fixed=[row.arena for row in used if row.kind == "held-fixed"],
-    )
-
-
-def transfer(entries: Entries) -> Iterator[Transfer]:
-    for who, found in entries.items():
-        ordinary = {entry.game.arena: entry for entry in found}
-        drops = {
-            entry.game.control_of: _drop(entry, ordinary[entry.game.control_of])
-            for entry in found
-            if entry.game.control_of and entry.game.kind != "fixed"
-        }
-        if drops:
-            games = [drop for drop in drops.values() if drop]
-            weights = [game.weight for game in games]
-            yield Transfer(
-                *who,
-                weighted_mean([game.ls_fixed for game in games], weights),
-                weighted_mean([game.ls_reshuffled for game in games], weights),
-                weighted_mean([game.drop for game in games], weights),
-                weighted_spread([game.drop_sd for game in games], weights),
-                games,
-                [arena for arena, drop in drops.items() if not drop],
-            )
-
-
-def _drop(control: Entry, ordinary: Entry) -> Drop | None:
-    """The two arenas of a repeat share their rules and first instance, so repeats are paired."""
-    length = min(control.game.window, ordinary.game.window)
-    if control.game.raw or ordinary.game.raw or length < 2:
-        return None
-    held, moving = (
-        {series.repeat: slope(series.scores(length)) for series in entry.finished(length)}
-        for entry in (control, ordinary)
-    )
-    if not (repeats := sorted(held.keys() & moving.keys())):
-        return None
-    drops = [held[repeat] - moving[repeat] for repeat in repeats]
-    return Drop(
-        ordinary.game.arena,
-        ordinary.game.weight,
-        len(repeats),
-        fmean(held[repeat] for repeat in repeats),
-        fmean(moving[repeat] for repeat in repeats),
-        fmean(drops),
-        spread(drops),
     )
 
 

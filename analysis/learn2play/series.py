@@ -13,6 +13,7 @@ from ...engine.plugins import is_file
 from ...engine.study.names import HELD_FIXED, base_of
 from ...engine.study.settings import Study
 from ...engine.study.trials import trials_of
+from ..rows import InCell
 from ..tables import Row
 
 Kind = Literal["fixed", "reshuffled", "held-fixed"]
@@ -92,7 +93,7 @@ class Entrant(NamedTuple):
     forked: bool
 
 
-class EntrantRow(Struct, frozen=True):
+class EntrantRow(InCell, frozen=True):
     suite: str
     condition: str
     channel: str

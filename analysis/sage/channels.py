@@ -1,29 +1,37 @@
 """Which channel serves a population best: mean scores under `social`, paired by repeat."""
 
-from collections.abc import Iterator
-from itertools import combinations
-from statistics import fmean, median
+from collections.abc import Iterator, Sequence
+from itertools import product
 from typing import Literal
 
+import numpy as np
 from msgspec import Struct
-from msgspec.structs import replace
 
-from ...engine.study.settings import Study
-from ..statistics import ALPHA, holm, t_interval
-from .effect import Cell, counted
+from ..contrasts.comparisons import Compared, Difference
+from ..contrasts.metrics import SCORE
+from ..contrasts.pairing import counted
+from ..contrasts.runs import CellData, Unit
+from ..contrasts.samples import mean
+from ..rows import InCell
+from ..statistics import t_interval
 
-Rounds = dict[int, dict[str, list[float]]]
-"""One trial's finished rounds, each with every agent's rollouts."""
+Verdict = Literal["better", "worse", "inconclusive", "exploratory"]
+_WORDS: dict[str | None, Verdict] = {
+    "higher": "better",
+    "lower": "worse",
+    "inconclusive": "inconclusive",
+    "exploratory": "exploratory",
+}
 
 
-class ChannelMean(Struct, frozen=True):
+class ChannelMean(InCell, frozen=True):
     """A row of the SAGE paper's Table 1. As there, round 1 counts."""
 
     arena: str
     channel: str
     agents: dict[str, float]
     mean: float
-    """Of the agents' means."""
+    """Of the players' means."""
     median: float
     """Of the rollouts."""
     low: float | None
@@ -32,118 +40,64 @@ class ChannelMean(Struct, frozen=True):
     forked: bool = False
 
 
-class ChannelComparison(Struct, frozen=True, kw_only=True):
-    """The population's mean under `channel` minus that under `other`, from round 2 on."""
+class ChannelComparison(Difference, frozen=True, kw_only=True):
+    """The contrast under `social` of `channel` with `other`."""
 
     arena: str
     channel: str
     other: str
-    delta: float | None = None
-    low: float | None = None
-    high: float | None = None
-    p: float | None = None
-    p_holm: float | None = None
-    verdict: Literal["better", "worse", "inconclusive"] | None = None
-    note: str | None = None
-    by_repeat: dict[int, float] = {}
-    repeats: int = 0
-    pairs: int = 0
-    pairs_planned: int
-    left_out: list[int] = []
-    forked: bool = False
+    agent: str | None
+    """None for the whole group. A league has a row for each agent instead."""
+    levels: dict[str, str] = {}
+    verdict: Verdict | None = None
 
 
 class Channels(Struct, frozen=True):
     means: list[ChannelMean]
     comparisons: list[ChannelComparison]
-    """Holm's family is all the pairs of one arena."""
 
 
-def channels(
-    study: Study, scores: dict[Cell, list[float]], forked: set[tuple[str, str]]
-) -> Channels:
-    found = Channels([], [])
-    if study.shadow or "social" not in study.conditions:
-        return found
-    for arena in study.arenas:
-        played = {channel: _trials(study, scores, arena, channel) for channel in study.channels}
-        changed = {channel for channel in played if (arena, channel) in forked}
-        found.means.extend(_means(study, arena, played, changed))
-        found.comparisons.extend(_comparisons(study, arena, played, changed))
-    return found
+def channels(cells: Sequence[CellData], contrasts: Sequence[Compared]) -> Channels:
+    """`contrasts` are those of scores by channel."""
+    comparisons = [
+        ChannelComparison(
+            **found.difference(),
+            arena=unit.arena,
+            channel=row.a,
+            other=row.b,
+            agent=row.agent,
+            levels=unit.cell.levels,
+            verdict=_WORDS.get(row.verdict),
+        )
+        for found in contrasts
+        for row, _, unit in [found]
+        if row.within["condition"] == "social" and (row.agent is None or unit.is_ranked)
+    ]
+    return Channels([row for cell in cells for row in _means(cell)], comparisons)
 
 
-def _trials(
-    study: Study, scores: dict[Cell, list[float]], arena: str, channel: str
-) -> dict[int, Rounds]:
-    def rollouts(repeat: int, number: int) -> dict[str, list[float]]:
-        keys = {agent: (arena, channel, agent, "social", repeat, number) for agent in study.agents}
-        return {agent: scores[key] for agent, key in keys.items() if key in scores}
-
-    rounds = range(1, study.rounds_of(arena) + 1)
-    return {
-        repeat: {n: found for n in rounds if len(found := rollouts(repeat, n)) == len(study.agents)}
-        for repeat in range(1, study.repeats + 1)
+def _means(cell: CellData) -> Iterator[ChannelMean]:
+    social: dict[tuple[str, str], list[Unit]] = {
+        key: [] for key in product(cell.study.arenas, cell.study.channels)
     }
-
-
-def _means(
-    study: Study, arena: str, played: dict[str, dict[int, Rounds]], changed: set[str]
-) -> Iterator[ChannelMean]:
-    for channel, trials in played.items():
-        if not (repeats := counted(trials, range(1, study.rounds_of(arena) + 1)).values()):
+    for unit in cell.units:
+        if unit.condition == "social":
+            social[unit.arena, unit.channel].append(unit)
+    for key, units in social.items():
+        games = [unit.values(SCORE) for unit in units]
+        if not games or not (kept := counted(~np.isnan([g[..., 0] for g in games]).any(0))).any():
             continue
-        agents = {
-            agent: fmean(fmean(fmean(r[agent]) for r in rounds.values()) for rounds in repeats)
-            for agent in study.agents
-        }
-        whole = t_interval([fmean(map(_population, rounds.values())) for rounds in repeats])
-        middle = median(
-            score for rounds in repeats for r in rounds.values() for a in r for score in r[a]
+        games = [np.where(kept[..., None], own, np.nan)[kept.any(1)] for own in games]
+        means = np.array([mean(mean(own)) for own in games])
+        whole = t_interval(np.average(means, 0, [unit.players for unit in units]).tolist())
+        yield ChannelMean(
+            *key,
+            {unit.agent: float(own.mean()) for unit, own in zip(units, means, strict=True)},
+            whole.mean,
+            float(np.nanmedian(np.concatenate(games, -1))),
+            whole.low,
+            whole.high,
+            means.shape[1],
+            key in cell.forked,
+            levels=cell.levels,
         )
-        figures = whole.mean, middle, whole.low, whole.high, len(repeats)
-        yield ChannelMean(arena, channel, agents, *figures, channel in changed)
-
-
-def _comparisons(
-    study: Study, arena: str, played: dict[str, dict[int, Rounds]], changed: set[str]
-) -> Iterator[ChannelComparison]:
-    rounds = range(2, study.rounds_of(arena) + 1)
-    family: list[ChannelComparison] = []
-    for channel, other in combinations(played, 2):
-        finished = {
-            repeat: {
-                n: _population(ours[n]) - _population(played[other][repeat][n])
-                for n in rounds
-                if n in ours and n in played[other][repeat]
-            }
-            for repeat, ours in played[channel].items()
-        }
-        kept = counted(finished, rounds)
-        by_repeat = {repeat: fmean(pairs.values()) for repeat, pairs in kept.items()}
-        row = ChannelComparison(
-            arena=arena,
-            channel=channel,
-            other=other,
-            note="too few rounds finished" if rounds else "needs at least 2 rounds",
-            by_repeat=by_repeat,
-            repeats=len(kept),
-            pairs=sum(map(len, kept.values())),
-            pairs_planned=len(rounds) * study.repeats,
-            left_out=sorted(finished.keys() - kept.keys()) if kept else [],
-            forked=bool(changed & {channel, other}),
-        )
-        if kept:
-            d = t_interval(list(by_repeat.values()))
-            row = replace(row, delta=d.mean, low=d.low, high=d.high, p=d.p, note=d.reason)
-        family.append(row)
-    for row, p_holm in zip(family, holm([row.p for row in family]), strict=True):
-        if p_holm is not None and row.delta is not None:
-            direction = "better" if row.delta > 0 else "worse"
-            verdict = direction if p_holm < ALPHA else "inconclusive"
-            row = replace(row, p_holm=p_holm, verdict=verdict)
-        yield row
-
-
-def _population(rollouts: dict[str, list[float]]) -> float:
-    return fmean(map(fmean, rollouts.values()))

@@ -5,18 +5,17 @@ from collections.abc import Iterable, Sequence
 from itertools import permutations, product
 from statistics import fmean
 
-from msgspec import Struct
-
 from ...engine.study.settings import Study
 from ...engine.study.trials import league_of, trials_of
+from ..rows import InCell
 from ..summary.scores import fallback_share
 from ..tables import Row
 
-Ranks = dict[str, float]
-"""The rank of each label at one table."""
+Ranks = dict[str, list[float]]
+"""At one table, the ranks of each agent's players. Only an agent with a `count` has several."""
 
 
-class Standing(Struct, frozen=True):
+class Standing(InCell, frozen=True):
     """One agent's games under `social`. In a league of copies, ranks say nothing."""
 
     arena: str
@@ -32,7 +31,7 @@ class Standing(Struct, frozen=True):
     forked: bool = False
 
 
-class WinRate(Struct, frozen=True):
+class WinRate(InCell, frozen=True):
     arena: str
     channel: str
     agent: str
@@ -113,14 +112,15 @@ def leagues(study: Study, rows: list[Row]) -> list[Leagues]:
 def games_of(rows: Iterable[Row]) -> list[Ranks]:
     games: dict[object, Ranks] = defaultdict(dict)
     for row in rows:
-        games[row["trial"], row["round"], row["stream"]][row["label"]] = row["rank"]
+        table = games[row["trial"], row["round"], row["stream"]]
+        table.setdefault(row["agent"], []).append(row["rank"])
     return list(games.values())
 
 
 def wins(games: Sequence[Ranks], agent: str, opponent: str) -> tuple[int, int]:
     """The games in which `agent` ranked strictly better, and all that the two shared."""
-    shared = [game for game in games if agent in game and opponent in game]
-    return sum(game[agent] < game[opponent] for game in shared), len(shared)
+    met = [pair for game in games for pair in product(game.get(agent, ()), game.get(opponent, ()))]
+    return sum(own < other for own, other in met), len(met)
 
 
 def win_rate(games: Sequence[Ranks], agent: str, opponent: str) -> float | None:

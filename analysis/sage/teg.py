@@ -6,14 +6,16 @@ from itertools import permutations
 from statistics import fmean
 from typing import NamedTuple
 
-from msgspec import Struct
-from msgspec.structs import replace
+import numpy as np
+from msgspec.structs import asdict, replace
 
-from ..statistics import ALPHA, holm, t_interval
-from .league import Leagues, win_rate
+from ..contrasts.samples import of_rates
+from ..contrasts.verdicts import CLAIMS, Claim, Finding, Plan, Verdict, findings, if_missing
+from ..summary.scores import if_mostly_faults
+from .league import Leagues, wins
 
 
-class Teg(Struct, frozen=True, kw_only=True):
+class Teg(Finding, frozen=True, kw_only=True):
     """One cell of the matrix. Rates are shares from 0 to 1."""
 
     arena: str
@@ -27,18 +29,15 @@ class Teg(Struct, frozen=True, kw_only=True):
     self_gain: float | None = None
     """The second: the change in the baseline from the two agents' `self` leagues."""
     teg: float | None = None
-    low: float | None = None
-    high: float | None = None
-    p: float | None = None
-    p_holm: float | None = None
-    repeats: int = 0
-    note: str | None = None
+    verdict: Verdict | None = None
+    levels: dict[str, str] = {}
     exploratory: bool = True
     forked: bool = False
 
 
-class _Brackets(NamedTuple):
-    social: float
+class _Round(NamedTuple):
+    wins: int
+    games: int
     alone: float
 
 
@@ -48,14 +47,17 @@ def baseline(own: Sequence[float], other: Sequence[float]) -> float:
     return sum(len(other) - bisect_right(ordered, rank) for rank in own) / (len(own) * len(other))
 
 
-def teg(league: Leagues) -> list[Teg]:
+def teg(league: Leagues, plan: Plan) -> list[Teg]:
     """A row per ordered pair; none unless the study has `self` as well."""
     if "self" not in league.study.conditions:
         return []
     last = _last_round(league)
     cells = [_cell(league, last, *pair) for pair in permutations(league.study.agents, 2)]
-    corrected = holm([cell.p for cell in cells])
-    return [replace(cell, p_holm=p) for cell, p in zip(cells, corrected, strict=True)]
+    results = findings([claim for _, claim in cells], plan)
+    return [
+        replace(cell, **asdict(finding), verdict=verdict)
+        for (cell, _), (finding, verdict) in zip(cells, results, strict=True)
+    ]
 
 
 def _last_round(league: Leagues) -> int:
@@ -74,40 +76,35 @@ def _last_round(league: Leagues) -> int:
     return next((number for number in range(last, 1, -1) if all(finished(number))), last)
 
 
-def _cell(league: Leagues, last: int, agent: str, opponent: str) -> Teg:
+def _cell(league: Leagues, last: int, agent: str, opponent: str) -> tuple[Teg, Claim]:
     cell = Teg(
         arena=league.arena, channel=league.channel, agent=agent, opponent=opponent, round=last
     )
     if last == 1:
-        return replace(cell, note="needs at least 2 rounds")
+        return cell, Claim(None, "needs at least 2 rounds")
+    repeats, pair = range(1, league.study.repeats + 1), (agent, opponent)
 
-    def rates(repeat: int, number: int) -> _Brackets | None:
-        social = win_rate(league.games.get((repeat, number), ()), agent, opponent)
-        own, other = (league.own_ranks.get((name, repeat, number)) for name in (agent, opponent))
-        if social is None or not own or not other:
-            return None
-        return _Brackets(social, baseline(own, other))
+    def is_there(repeat: int, number: int) -> bool:
+        own = ((name, repeat, number) in league.own_ranks for name in pair)
+        return (repeat, number) in league.games and all(own)
 
-    gains = [
-        _Brackets(end.social - start.social, end.alone - start.alone)
-        for repeat in range(1, league.study.repeats + 1)
-        if (start := rates(repeat, 1)) and (end := rates(repeat, last))
-    ]
-    if not gains:
-        return replace(cell, note=f"needs finished games of the two in rounds 1 and {last}")
-    found = t_interval([gain.social - gain.alone for gain in gains])
-    return replace(
-        cell,
-        social_gain=fmean(gain.social for gain in gains),
-        self_gain=fmean(gain.alone for gain in gains),
-        teg=found.mean,
-        low=found.low,
-        high=found.high,
-        p=found.p,
-        repeats=len(gains),
-        note=found.reason,
+    def played(repeat: int, number: int) -> _Round:
+        ranks = (league.own_ranks[name, repeat, number] for name in pair)
+        return _Round(*wins(league.games[repeat, number], *pair), baseline(*ranks))
+
+    whole = [repeat for repeat in repeats if is_there(repeat, 1) and is_there(repeat, last)]
+    both = ((played(repeat, 1), played(repeat, last)) for repeat in whole)
+    if not (met := [(start, end) for start, end in both if start.games and end.games]):
+        return cell, Claim(None, f"needs finished games of the two in rounds 1 and {last}")
+    won, games, alone = np.array(met, float).T
+    social, control = won[1] / games[1] - won[0] / games[0], alone[1] - alone[0]
+    rows = (row for n in whole for number in (1, last) for row in league.social[n, number])
+    obstacle = if_missing(len(repeats) - len(whole), len(repeats)) or if_mostly_faults(rows, pair)
+    cell = replace(
+        cell, social_gain=fmean(social), self_gain=fmean(control), teg=fmean(social - control)
     )
+    return cell, Claim(of_rates(social - control, *zip(won, games, strict=True)), obstacle)
 
 
 def stands_out(cell: Teg) -> bool:
-    return cell.p_holm is not None and cell.p_holm < ALPHA
+    return cell.verdict in CLAIMS

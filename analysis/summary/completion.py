@@ -5,10 +5,12 @@ from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
-from ...engine.log.events import Abandoned, Failed
+from ...engine.log.events import Abandoned, Failed, Place
 from ...engine.log.reader import Store
+from ...engine.study.factors import cells_of
 from ...engine.study.settings import Study
 from ...engine.study.trials import episodes_per_round, league_of, trials_of
+from ..rows import InCell
 from ..tables import Row
 
 
@@ -27,10 +29,13 @@ class GivenUp(Struct, frozen=True):
 
 def given_up(store: Store, study: Study) -> list[GivenUp]:
     trials, rows = {trial.id: trial for trial in trials_of(study)}, list[GivenUp]()
+    studies = {t.id: cell.study for cell in cells_of(study) for t in trials_of(cell.study)}
     for place, end in sorted(store.every(Abandoned), key=lambda pair: pair[0]):
-        trial, name = trials[place.trial], place.stream.partition("/")[2].partition("/")[0]
+        if not (trial := trials.get(place.trial)) or (place.round > trial.rounds and not place.arm):
+            continue
+        name = place.stream.partition("/")[2].partition("/")[0]
         # At a table, or without the summary, it is not the same round for anyone.
-        is_shared = place.purpose == "summary" or league_of(study, trial)
+        is_shared = place.purpose == "summary" or league_of(studies[trial.id], trial)
         agents = {m.agent for m in trial.members if is_shared or name in (m.label, m.agent)}
         rows.append(GivenUp(*place, place.arm, place.purpose == "play", sorted(agents), end.reason))
     return rows
@@ -56,7 +61,7 @@ def in_complete_rounds(study: Study, rows: list[Row], missing: Sequence[GivenUp]
     ]
 
 
-class Completion(Struct, frozen=True):
+class Completion(InCell, frozen=True):
     arena: str
     channel: str
     condition: str
@@ -72,7 +77,7 @@ class Completion(Struct, frozen=True):
 
 
 def completion(
-    store: Store, study: Study, rows: list[Row], missing: list[GivenUp]
+    failures: Sequence[tuple[Place, Failed]], study: Study, rows: list[Row], missing: list[GivenUp]
 ) -> list[Completion]:
     trials = trials_of(study)
     cells = {t.id: (t.arena, t.channel, t.condition) for t in trials}
@@ -87,7 +92,7 @@ def completion(
             done = played[trial.id, number]
             whole = done == planned and (trial.id, number) not in gaps
             sums[cells[trial.id]].update(done=done, planned=planned, whole=whole, all=1)
-    for place, failure in store.every(Failed):
+    for place, failure in failures:
         if place.trial in cells:
             failed[cells[place.trial]][failure.fault or failure.cause] += 1
     return [

@@ -1,15 +1,15 @@
 """Each agent's mean score, round by round."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from statistics import fmean, median
 
-from msgspec import Struct
-
-from ..sage.effect import Cell
+from ..rows import InCell
 from ..statistics import t_interval
+from ..tables import Row
 
 
-class CurvePoint(Struct, frozen=True):
+class CurvePoint(InCell, frozen=True):
     """One agent's round, over the repeats that finished it. Repeats weigh equally."""
 
     arena: str
@@ -27,12 +27,14 @@ class CurvePoint(Struct, frozen=True):
     forked: bool = False
 
 
-def curves(scores: dict[Cell, list[float]]) -> list[CurvePoint]:
-    points: dict[tuple[str, str, str, str, int], list[list[float]]] = defaultdict(list)
-    for (arena, channel, agent, condition, _, number), rollouts in scores.items():
-        points[arena, channel, condition, agent, number].append(rollouts)
+def curves(episodes: Iterable[Row]) -> list[CurvePoint]:
+    points: dict[tuple[str, str, str, str, int], dict[int, list[float]]] = defaultdict(dict)
+    for row in episodes:
+        key = row["arena"], row["channel"], row["condition"], row["agent"], row["round"]
+        points[key].setdefault(row["repeat"], []).append(row["score"])
     rows: list[CurvePoint] = []
-    for key, repeats in sorted(points.items()):
+    for key, by_repeat in sorted(points.items()):
+        repeats = by_repeat.values()
         found = t_interval([fmean(rollouts) for rollouts in repeats])
         middle = median(score for rollouts in repeats for score in rollouts)
         rows.append(CurvePoint(*key, found.mean, middle, found.low, found.high, len(repeats)))

@@ -2,14 +2,14 @@
 
 from collections import Counter, defaultdict
 
-from msgspec import Struct
-
 from ...engine.log.events import Learnt, Noted, Offered, Place, Read
 from ...engine.log.reader import Store
-from ...engine.study.trials import trials_of
+from ...engine.study.factors import cells_of
+from ...engine.study.trials import Trial, trials_of
+from ..rows import InCell
 
 
-class HistoryUse(Struct, frozen=True):
+class HistoryUse(InCell, frozen=True):
     """One agent's reading and learning in one condition."""
 
     arena: str
@@ -34,7 +34,8 @@ class HistoryUse(Struct, frozen=True):
     forked: bool = False
 
 
-Key = tuple[str, str, str, str]
+Key = tuple[int, str, str, str, str]
+"""A cell's place among the cells, an arena, a channel, a condition and an agent."""
 
 _CALLS = """
 SELECT count(*) FROM events INDEXED BY events_by_place
@@ -48,12 +49,18 @@ WHERE cut.kind = 'trimmed' AND reply.seq = cut.seq + 1 AND +reply.kind = 'replie
 
 
 def history_use(store: Store) -> list[HistoryUse]:
-    study = store.opened().study
-    trials = {trial.id: trial for trial in trials_of(study)}
+    cells = cells_of(store.opened().study)
+    trials: dict[str, list[tuple[int, Trial]]] = defaultdict(list)
+    for index, cell in enumerate(cells):
+        for trial in trials_of(cell.study):
+            trials[trial.id].append((index, trial))
 
-    def key(place: Place, agent: str) -> Key:
-        trial = trials[place.trial]
-        return trial.arena, trial.channel, trial.condition, agent
+    def keys(place: Place, agent: str) -> list[Key]:
+        return [
+            (index, trial.arena, trial.channel, trial.condition, agent)
+            for index, trial in trials[place.trial]
+            if place.round <= trial.rounds and agent in cells[index].study.agents
+        ]
 
     offered = {place: event.chars for place, event in store.every(Offered) if event.chars}
     shown = Counter[object]()
@@ -63,21 +70,22 @@ def history_use(store: Store) -> list[HistoryUse]:
     for place, noted in sorted(store.every(Noted), key=lambda pair: pair[0]):
         if place in offered and not place.arm:
             unread = max(1 - shown[place] / offered[place], 0)
-            stages[key(place, noted.agent)].append((unread, noted))
+            for key in keys(place, noted.agent):
+                stages[key].append((unread, noted))
     calls, faults, trimmed = Counter[Key](), Counter[Key](), Counter[Key]()
     for place, learnt in store.every(Learnt):
-        calls[key(place, learnt.agent)] += store.value(_CALLS, place)
-        faults[key(place, learnt.agent)] += learnt.faults
+        for key in keys(place, learnt.agent):
+            calls[key] += store.value(_CALLS, place)
+            faults[key] += learnt.faults
     cut = Counter[Key]()
     for *where, agent in store.query(_TRIMMED):
         place = Place._make(where)
-        if agent in study.agents and not place.arm:
-            cut[key(place, agent)] += 1
-        if place.round > 1 and place.purpose in ("play", "learn") and key(place, agent) in calls:
-            trimmed[key(place, agent)] += 1
+        for key in keys(place, agent):
+            cut[key] += not place.arm
+            trimmed[key] += place.round > 1 and place.purpose in ("play", "learn") and key in calls
     return [
         HistoryUse(
-            *row,
+            *row[1:],
             len(found := stages.get(row, [])),
             sum(unread for unread, _ in found) / max(len(found), 1),
             sum(not noted.notes.strip() for _, noted in found),
@@ -87,6 +95,7 @@ def history_use(store: Store) -> list[HistoryUse]:
             trimmed[row],
             cut[row],
             sum(noted.repairs for _, noted in found),
+            levels=cells[row[0]].levels,
         )
-        for row in sorted(stages.keys() | calls.keys() | cut.keys())
+        for row in sorted(stages.keys() | calls.keys() | (+cut).keys())
     ]

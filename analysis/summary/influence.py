@@ -22,7 +22,9 @@ from msgspec import Raw, Struct
 from ...engine.errors import BadInput
 from ...engine.log.events import Read, encode
 from ...engine.log.reader import NOT_VOID, Store
+from ...engine.study.settings import Study
 from ...engine.study.trials import Trial, trials_of
+from ..rows import InCell
 
 Profile = dict[tuple[str, ...], float]
 
@@ -36,7 +38,7 @@ WHERE trial = ? AND round = ? AND stream = ? AND kind = 'acted' AND {NOT_VOID}
 """
 
 
-class Influence(Struct, frozen=True):
+class Influence(InCell, frozen=True):
     arena: str
     channel: str
     round: int
@@ -89,10 +91,10 @@ def influence(store: Store, trial: Trial | str) -> list[Influence]:
     return edges
 
 
-def influence_map(store: Store) -> list[Influence]:
+def influence_map(store: Store, study: Study) -> list[Influence]:
     """The `social` trials' edges, with reads summed and movement averaged over repeats."""
     edges: dict[tuple[str, str, int, str, str], list[Influence]] = defaultdict(list)
-    for trial in trials_of(store.opened().study):
+    for trial in trials_of(study):
         if trial.condition == "social":
             for e in influence(store, trial):
                 edges[e.arena, e.channel, e.round, e.reader, e.author].append(e)

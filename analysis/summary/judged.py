@@ -10,10 +10,11 @@ from ...engine.log.events import Failed
 from ...engine.log.reader import Store
 from ...engine.study.forks import models_of
 from ...engine.study.settings import JUDGE, Study, is_script
+from ..rows import InCell
 from ..tables import Row
 
 
-class Judged(Struct, frozen=True):
+class Judged(InCell, frozen=True):
     """One agent's finished episodes in one condition, over all rounds."""
 
     arena: str

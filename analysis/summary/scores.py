@@ -1,14 +1,15 @@
 """Each agent's scores and faults, by condition."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
 from statistics import fmean, median
 
-from msgspec import Struct
-
+from ..contrasts.verdicts import if_failing
+from ..rows import InCell
 from ..tables import Row
 
 
-class Scores(Struct, frozen=True):
+class Scores(InCell, frozen=True):
     """One agent's finished episodes in one condition, over all rounds."""
 
     arena: str
@@ -31,6 +32,15 @@ class Scores(Struct, frozen=True):
 
 def fault_share(rows: list[Row]) -> float:
     return sum(row["faults"] for row in rows) / max(sum(row["moves"] for row in rows), 1)
+
+
+def if_mostly_faults(rows: Iterable[Row], agents: Sequence[str]) -> str | None:
+    """Why these episodes allow no verdict about these agents, if one fails to move in them."""
+    faults, moves = Counter[str](), Counter[str]()
+    for row in rows:
+        faults[row["agent"]] += row["faults"]
+        moves[row["agent"]] += row["moves"]
+    return next(filter(None, (if_failing(a, faults[a], moves[a]) for a in agents)), None)
 
 
 def fallback_share(rows: list[Row]) -> float:

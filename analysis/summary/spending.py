@@ -3,15 +3,15 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from msgspec import Struct
-
 from ...engine.log.events import Place, Tally
 from ...engine.spending.bill import Charge
+from ...engine.study.factors import cells_of
 from ...engine.study.settings import Study
 from ...engine.study.trials import trials_of
+from ..rows import InCell
 
 
-class Spending(Struct, frozen=True):
+class Spending(InCell, frozen=True):
     condition: str
     channel: str
     calls: int
@@ -21,25 +21,50 @@ class Spending(Struct, frozen=True):
     forked: bool
 
 
+Shares = dict[tuple[str, str, int], list[tuple[Charge, float]]]
+"""By trial, agent and round, each reply with the agent's share of it."""
+OUTSIDE = "(outside the plan)"
+
+
 def spending(
     study: Study, charges: Iterable[tuple[Place, Charge]], forked: set[str]
 ) -> list[Spending]:
-    """Equal rollouts are not equal tokens, so these are shown for each condition and channel."""
-    cells = {t.id: (t.condition, t.channel) for t in trials_of(study)}
-    tallies: defaultdict[tuple[str, str], Tally] = defaultdict(Tally)
+    """Equal rollouts are not equal tokens, so these are shown for each condition and channel.
+
+    A trial that cells share is billed once, to the first.
+    """
+    rows: dict[str, tuple[int, str, str]] = {}
+    cells = cells_of(study)
+    for index, cell in enumerate(cells):
+        for trial in trials_of(cell.study):
+            rows.setdefault(trial.id, (index, trial.condition, trial.channel))
+    tallies: defaultdict[tuple[int, str, str] | None, Tally] = defaultdict(Tally)
     for place, charge in charges:
         if charge.is_reply:
-            tallies[cells[place.trial]].add(charge.usage, charge.usd)
-    mixed = {cells[trial] for trial in forked}
+            tallies[rows.get(place.trial)].add(charge.usage, charge.usd)
+    mixed = {rows[trial] for trial in forked}
     return [
         Spending(
-            *cell,
+            *(row[1:] if row else (OUTSIDE, "")),
             t.calls,
             t.input_tokens,
             t.output_tokens,
             t.usd and round(t.usd, 9),
-            cell in mixed,
+            row in mixed,
+            levels=cells[row[0]].levels if row else {},
         )
-        for cell in dict.fromkeys(cells.values())
-        if (t := tallies.get(cell))
+        for row in (*dict.fromkeys(rows.values()), None)
+        if (t := tallies.get(row))
     ]
+
+
+def shares(study: Study, charges: Iterable[tuple[Place, Charge]]) -> Shares:
+    """A call made for a whole trial, such as a summary, is split evenly among its agents."""
+    agents = {trial.id: {member.agent for member in trial.members} for trial in trials_of(study)}
+    found: Shares = defaultdict(list)
+    for place, charge in charges:
+        if charge.is_reply and (everyone := agents.get(place.trial)):
+            payers = {charge.agent} & everyone or everyone
+            for agent in payers:
+                found[place.trial, agent, place.round].append((charge, 1 / len(payers)))
+    return found

@@ -7,20 +7,21 @@ from typing import TypeVar
 
 from ...engine import printing as p
 from ...engine.printing import channel_of, count, heading, number, percent, table
+from ..contrasts.comparisons import Contrast
+from ..contrasts.verdicts import CLAIMS
 from ..results import Report
-from ..sage.channels import ChannelComparison
 from ..sage.effect import Effect
 from ..summary.history_use import HistoryUse
 from ..summary.judged import Judged
 from ..summary.scores import Scores
 from ..summary.spending import Spending
-from . import branches, leagues, learning
+from . import branches, contrasts, leagues, learning
+from .contrasts import headers, tested
 from .learning import MOST_ROWS
 
 RowT = TypeVar("RowT", Scores, HistoryUse)
 
 _WHO = ["arena", "channel", "condition", "agent"]
-_TEST = [">95% interval", ">Holm p", ">pairs", ""]
 
 
 def paragraphs(report: Report) -> Iterator[str]:
@@ -51,8 +52,8 @@ def paragraphs(report: Report) -> Iterator[str]:
     if report.spending:
         copied = report.forks or report.rejudged or report.shadow or report.decisions
         note = "With the copied past. `kibitz status` shows what this run paid.\n" if copied else ""
-        headers = ["condition", "channel", ">calls", ">input tokens", ">output tokens", ">cost"]
-        yield note + table(headers, map(_spent, report.spending))
+        names = ["condition", "channel", ">calls", ">input tokens", ">output tokens", ">cost"]
+        yield note + table(names, map(_spent, report.spending))
 
 
 def _spent(row: Spending) -> list[str]:
@@ -73,11 +74,12 @@ def _findings(report: Report) -> Iterator[str]:
         rows = ((*_who(s), s.episodes, number(s.mean), number(s.median)) for s in others)
         yield table([*_WHO, ">episodes", ">mean", ">median"], rows)
     yield from _channels(report)
+    yield from contrasts.in_brief([row for row in report.contrasts if not _is_shown(row)])
     yield from _judged(report.judged)
     yield from leagues.leagues(report)
     yield from _faults(report)
     if report.comparisons > 1:
-        yield f"{report.comparisons:,} comparisons in all. Holm p corrects within each table only."
+        yield f"{report.comparisons:,} comparisons in all. Holm p corrects within each family only."
     if report.caveats:
         yield "\n".join(report.caveats)
 
@@ -104,24 +106,25 @@ def _effects(report: Report) -> Iterator[str]:
     for title, group in chain(*tables):
         rows = list(group)
         yield f"{title}\n" + table(
-            ["agent", ">social", ">self", ">Δ", *_TEST],
-            ((e.agent, number(e.social), number(e.control), *_tested(e)) for e in rows),
+            ["agent", ">social", ">self", ">Δ", *headers(rows)],
+            ((e.agent, number(e.social), number(e.control), *tested(e, e.verdict)) for e in rows),
         )
+        if parts := [e for e in rows if e.peers is not None and e.attempts is not None]:
+            yield table(
+                ["", "Δ in two parts", ">social − solo (peers)", ">less self − solo (attempts)"],
+                (("", e.agent, number(e.peers, "+"), number(e.attempts, "+")) for e in parts),
+            )
         beside = ["", "beside Δ", ">social median", ">self median", ">log Δ", ">per-round interval"]
         yield table(beside, map(_beside, rows))
     effects = report.effects + report.effects_since_fork
     if left_out := sorted({repeat for effect in effects for repeat in effect.left_out}):
         yield f"Repeats left out where under 80% finished: {', '.join(map(str, left_out))}."
     yield (
-        "Δ is the mean score under social minus that under self, from round 2 on.\n"
-        "Intervals are over repeats. A verdict needs Holm p < 0.05 among a table's agents.\n"
+        "Δ is the mean score under social minus that under self, from round "
+        f"{report.effects[0].first_round} on.\n"
+        "Intervals are over repeats. Holm p is among an arena's contrasts of one factor.\n"
         "The per-round interval (SAGE paper; assumes independent rounds) decides nothing."
     )
-
-
-def _tested(row: Effect | ChannelComparison) -> list[str]:
-    span, pairs = p.interval(row.low, row.high, row.note), f"{row.pairs}/{row.pairs_planned}"
-    return [number(row.delta, "+"), span, p.probability(row.p_holm), pairs, row.verdict or ""]
 
 
 def _beside(e: Effect) -> list[str]:
@@ -130,16 +133,34 @@ def _beside(e: Effect) -> list[str]:
 
 
 def _channels(report: Report) -> Iterator[str]:
+    found = [row for row in report.channels.comparisons if row.repeats]
     rows = [
-        (c.arena, f"{c.channel} − {c.other}" + " (forked)" * c.forked, *_tested(c))
-        for c in report.channels.comparisons
-        if c.repeats
+        (
+            p.at_levels(c.arena, c),
+            f"{c.channel} − {c.other}" + " (forked)" * c.forked,
+            c.agent or "(all)",
+            *tested(c, c.verdict),
+        )
+        for c in found
+        if len(found) <= MOST_ROWS or c.verdict in CLAIMS
     ]
-    if len(rows) > MOST_ROWS:
-        yield f"`--json` has {len(rows):,} comparisons between channels."
-    elif rows:
-        title = "Channels under social: all agents' mean score from round 2 on, paired by repeat."
-        yield f"{title}\n" + table(["arena", "channels", ">difference", *_TEST], rows)
+    if rows:
+        title = f"Channels under social: mean score from round {found[0].first_round} on."
+        names = ["arena", "channels", "agent", ">difference", *headers(found)]
+        yield f"{title}\n{table(names, rows[:MOST_ROWS])}"
+    if len(found) > MOST_ROWS:
+        yield f"`--json` has {len(found):,} comparisons between channels."
+
+
+def _is_shown(row: Contrast) -> bool:
+    """Whether the table of Δ or that of channels has it."""
+    is_delta = (row.factor, row.a, row.b) == ("condition", "social", "self") and row.agent
+    is_channels = (row.factor, row.within.get("condition"), row.agent) == (
+        "channel",
+        "social",
+        None,
+    )
+    return row.metric == "score" and bool(is_delta or is_channels)
 
 
 def _judged(rows: Sequence[Judged]) -> Iterator[str]:
@@ -173,8 +194,8 @@ def _faults(report: Report) -> Iterator[str]:
     if faulty := [s for s in report.scores if s.faults]:
         faulty, more = _worst(faulty, lambda s: s.faults / s.moves)
         title = "The agents' own faults: illegal moves, missing actions and cut-off replies."
-        headers = [*_WHO, ">of moves", ">cut off", ">score", ">fallbacks", "endings"]
-        yield f"{title}\n{table(headers, map(_fault_cells, faulty))}{more}"
+        names = [*_WHO, ">of moves", ">cut off", ">score", ">fallbacks", "endings"]
+        yield f"{title}\n{table(names, map(_fault_cells, faulty))}{more}"
     repairs = Counter[str]()
     for row in (*report.scores, *report.history):
         repairs[row.agent] += row.repairs

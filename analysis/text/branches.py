@@ -7,6 +7,7 @@ from ...engine.printing import interval, percent, points, shortened, table
 from ..branches.decisions import Decision, Decisions
 from ..branches.forks import Change
 from ..branches.shadow import ONE_HISTORY, Drop, Pooled, ShadowTest
+from .contrasts import said
 
 _LISTED = 20
 
@@ -57,7 +58,16 @@ def _drops(pooled: Pooled, repeats: int) -> str:
     rows: list[tuple[str, Drop]] = [(single.model, single) for single in pooled.replacements]
     rows += [("pooled", pooled)] if len(rows) > 1 else []
     drops = table(
-        ["replacement", ">original", ">swapped", ">drop", ">95% interval", ">games", ">repeats"],
+        [
+            "replacement",
+            ">original",
+            ">swapped",
+            ">drop",
+            ">95% interval",
+            ">games",
+            ">repeats",
+            "",
+        ],
         (
             (
                 name,
@@ -67,6 +77,7 @@ def _drops(pooled: Pooled, repeats: int) -> str:
                 "†" * (row.interval == "newcombe") + interval(row.low, row.high, row.note, points),
                 f"{row.games_orig}+{row.games_swap}",
                 f"{row.repeats}/{repeats}",
+                said(row, row.verdict),
             )
             for name, row in rows
         ),

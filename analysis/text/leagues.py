@@ -5,10 +5,11 @@ from itertools import groupby
 
 from ...engine.printing import fixed, heading, interval, number, percent, points, probability, table
 from ..caveats import FAULT_THRESHOLD
+from ..contrasts.verdicts import interval_name
 from ..results import Report
-from ..sage.effect import ALPHA
 from ..sage.league import Standing
 from ..sage.teg import Teg, stands_out
+from .contrasts import said
 
 
 def leagues(report: Report) -> Iterator[str]:
@@ -24,8 +25,8 @@ def leagues(report: Report) -> Iterator[str]:
         yield (
             "TEG is the change in the row's win rate against the column under social, minus that\n"
             "of a baseline from the self leagues. Little but ties moves the baseline, so getting\n"
-            f"better in general raises TEG too. Intervals are over repeats. * is Holm p < {ALPHA}\n"
-            "among a matrix's cells. To test a pair, use `kibitz shadow`."
+            "better in general raises TEG too. Intervals are over repeats. * marks a verdict,\n"
+            "with Holm p among a matrix's cells. To test a pair, use `kibitz shadow`."
         )
 
 
@@ -59,8 +60,9 @@ def _teg(cells: Sequence[Teg]) -> Iterator[str]:
     yield f"TEG from round 1 to {cells[0].round}, in percentage points (exploratory)\n" + _matrix(
         {(cell.agent, cell.opponent): "*" * stands_out(cell) + points(cell.teg) for cell in cells}
     )
+    test = [f">{interval_name(cells)}", ">Holm p", ">repeats", ""]
     yield table(
-        ["agent", "against", ">social", ">self", ">TEG", ">95% interval", ">Holm p", ">repeats"],
+        ["agent", "against", ">social", ">self", ">TEG", *test],
         (
             (
                 cell.agent,
@@ -69,6 +71,7 @@ def _teg(cells: Sequence[Teg]) -> Iterator[str]:
                 interval(cell.low, cell.high, cell.note, points),
                 probability(cell.p_holm),
                 cell.repeats,
+                said(cell, cell.verdict),
             )
             for cell in cells
         ),

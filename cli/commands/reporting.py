@@ -1,4 +1,4 @@
-"""The command that reports on runs, in the terminal or as a page."""
+"""The commands that report on runs, in the terminal or as a page."""
 
 import click
 
@@ -24,14 +24,44 @@ def report(runs: tuple[str, ...], out: str | None, files: str | None, as_json: b
             click.echo(f"Wrote {out}.")
         return
     from ...analysis import report
+    from ...analysis.comparing import between_runs
 
-    found = [report(run) for run in runs]
+    found = report(runs)
     if len(found) == 1 or as_json:
         show(found if len(found) > 1 else found[0], as_json)
         return
     for number, (run, own) in enumerate(zip(runs, found, strict=True)):
         click.echo("\n" * bool(number) + f"== {run} ==\n")
         show(own, as_json)
+    if between := between_runs(runs):
+        click.echo("\n== The runs against each other ==\n")
+        show(between, as_json)
+
+
+@click.command()
+@click.argument("runs", metavar="RUN...", nargs=-1, required=True)
+@click.option(
+    "--by",
+    metavar="FACTOR",
+    required=True,
+    help="One of the study's factors, or condition, channel, arena, agent or run.",
+)
+@click.option("--metric", metavar="NAME", help="By default, what [analysis] names, or the score.")
+@click.option("--rounds", metavar="A-B", help="By default, what [analysis] names, or from 2 on.")
+@click.option("--repeats", metavar="A-B", help="By default, all.")
+@json_option
+def compare(
+    runs: tuple[str, ...],
+    by: str,
+    metric: str | None,
+    rounds: str | None,
+    repeats: str | None,
+    as_json: bool,
+) -> None:
+    """Compare the levels of a factor, paired by repeat."""
+    from ...analysis import compare
+
+    show(compare(runs, by, metric=metric, rounds=rounds, repeats=repeats), as_json)
 
 
 @click.command()

@@ -1,8 +1,11 @@
 """The settings of a study, as the study file gives them and the log stores them."""
 
+import re
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
+
+from ..errors import BadInput
 
 SCRIPT = "script/"
 HUMAN = "human"
@@ -113,6 +116,33 @@ class Limits(Struct, frozen=True):
     concurrency: Count = 256
 
 
+def span_of(span: str | int | tuple[int, ...], *key: str) -> tuple[int, int]:
+    """The first and the last of some rounds or repeats, from "A-B", (A, B) or one number."""
+    text = str(span) if isinstance(span, str | int) else "-".join(map(str, span))
+    if found := re.fullmatch(r"\s*([0-9]{1,6})\s*(?:-\s*([0-9]{1,6})\s*)?", text):
+        if 1 <= (first := int(found[1])) <= (last := int(found[2] or first)):
+            return first, last
+    raise BadInput(f'expected the first and the last, from 1, as in "2-5". Got {span!r:.60}.', *key)
+
+
+class Analysis(Struct, frozen=True):
+    """The comparisons that may give a verdict, named before the run."""
+
+    metric: str | tuple[str, ...] = ()
+    rounds: str | int | tuple[int, ...] = ""
+
+    def __post_init__(self) -> None:
+        _ = self.window
+
+    @property
+    def metrics(self) -> tuple[str, ...]:
+        return (self.metric,) if isinstance(self.metric, str) else tuple(dict.fromkeys(self.metric))
+
+    @property
+    def window(self) -> tuple[int, int] | None:
+        return None if self.rounds == "" else span_of(self.rounds, "analysis", "rounds")
+
+
 class Fork(Struct, frozen=True):
     """From this place on, this differs."""
 
@@ -173,6 +203,7 @@ class Study(Struct, frozen=True):
     limits: Limits = Limits()
     people: People = People()
     prompts: dict[str, str] = {}
+    analysis: Analysis = Analysis()
     forks: tuple[Fork, ...] = ()
     shadow: Shadow | None = None
     rejudging: Rejudging | None = None

@@ -1,0 +1,185 @@
+"""The contrast: a metric, a window of rounds, a factor and two of its levels, paired by repeat."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from statistics import fmean
+from typing import Any, NamedTuple
+
+from msgspec.structs import asdict
+
+from ...engine.study.names import base_of
+from .levels import LevelPair, level_pairs
+from .metrics import Metric, metric_of
+from .pairing import Paired, Span, game_of, mean_of, netted, pair
+from .runs import RunData, Unit
+from .verdicts import Finding, Plan, Verdict, findings
+
+ONE_TRIAL = "both levels come to the same trials"
+
+
+class Difference(Finding, frozen=True, kw_only=True):
+    delta: float | None = None
+    first_round: int = 2
+    last_round: int
+    by_repeat: dict[int, float] = {}
+    """The difference in each repeat that counts."""
+    pairs: int = 0
+    """Rounds that both sides finished, in the repeats that count."""
+    pairs_planned: int
+    left_out: list[int] = []
+    """Repeats with too few pairs to count."""
+    forked: bool = False
+
+
+class Contrast(Difference, frozen=True, kw_only=True):
+    """`delta` is the metric at level `a` minus that at `b`."""
+
+    factor: str
+    a: str
+    b: str
+    within: dict[str, str]
+    """The levels of the other factors."""
+    agent: str | None
+    """None for the whole group, and where the levels are agents."""
+    metric: str
+    mean_a: float | None
+    mean_b: float | None
+    verdict: Verdict | None
+    exploratory: bool
+
+
+class Compared(NamedTuple):
+    row: Contrast
+    paired: Paired
+    unit: Unit
+    """One of side `a`."""
+
+    def difference(self) -> dict[str, Any]:
+        return {name: getattr(self.row, name) for name in Difference.__struct_fields__}
+
+
+class Question(NamedTuple):
+    """What is None is as the study declares it."""
+
+    by: str
+    metric: str | None = None
+    rounds: Span | None = None
+    repeats: Sequence[int] | None = None
+    across_games: bool = False
+    """Whether to compare arenas that are not variants of one game."""
+    was_set_before: bool = False
+    """Whether these rounds and repeats were fixed before their results, as a fork's are."""
+
+
+class _Row(NamedTuple):
+    levels: LevelPair
+    metric: str
+    windows: dict[str, Span]
+    paired: Paired
+    means: list[float | None]
+
+
+def compared(
+    units: Sequence[Unit], question: Question, names: Mapping[RunData, str] | None = None
+) -> list[Compared]:
+    """With `names`, the run is a factor too."""
+    if not units:
+        return []
+    by, run = question.by, units[0].cell.run
+    asked = question.metric and metric_of(question.metric, run)
+    metrics = [metric_of(name, run) for name in _declared(units[0], by, in_suite=True)]
+    if asked and asked.name not in [metric.name for metric in metrics]:
+        metrics = [asked]
+    families: dict[tuple[bool, str, str, str], list[_Row]] = defaultdict(list)
+    for metric in metrics:
+        for found in level_pairs(units, by, metric, names or {}):
+            is_main = all(_is_main(metric, unit, by) for unit in found.units)
+            if not (is_main or asked):
+                continue
+            is_one_game = by != "arena" or base_of(found.a) == base_of(found.b)
+            if is_one_game or question.across_games:
+                row, is_as_planned = _paired(found, metric, question)
+                is_declared = is_main and is_one_game and is_as_planned
+                arena = found.within.get("arena") or base_of(found.a) * is_one_game
+                apart = found.within.get("run", ""), "" if is_declared else metric.name
+                families[is_declared, arena, *apart].append(row)
+    rows = (row for key, family in families.items() for row in _judged(family, by, key[0]))
+    return [found for found in rows if not asked or found.row.metric == asked.name]
+
+
+def _declared(unit: Unit, by: str, *, in_suite: bool) -> Sequence[str]:
+    of_suite = ["ls" if by == "arena" else "mean"] * in_suite
+    return unit.cell.study.analysis.metrics or ["score", *of_suite]
+
+
+def _is_main(metric: Metric, unit: Unit, by: str) -> bool:
+    declared = _declared(unit, by, in_suite=bool(unit.game))
+    return any(metric_of(name, unit.cell.run).name == metric.name for name in declared)
+
+
+def _window(unit: Unit, metric: Metric, by: str) -> Span:
+    rounds = unit.cell.study.rounds_of(unit.arena)
+    if declared := unit.cell.study.analysis.window:
+        return declared[0], min(declared[1], rounds)
+    if metric.of_suite:
+        return 1, unit.game.window if unit.game else rounds
+    # Round 1 has no history. Where it is the only one, other factors can still act on it.
+    return 1 if rounds == 1 and by not in ("condition", "channel") else 2, rounds
+
+
+def _paired(found: LevelPair, metric: Metric, question: Question) -> tuple[_Row, bool]:
+    """Also whether it is over the rounds and repeats that the study declares."""
+    declared: dict[str, set[Span]] = defaultdict(set)
+    played: dict[str, int] = {}
+    for unit in found.units:
+        game, rounds = game_of(unit, metric), unit.cell.study.rounds_of(unit.arena)
+        declared[game].add(_window(unit, metric, question.by))
+        played[game] = min(played.get(game, rounds), rounds)
+    planned = {
+        game: (max(first for first, _ in spans), min(last for _, last in spans))
+        for game, spans in declared.items()
+    }
+    asked = question.rounds
+    windows = (
+        {game: (asked[0], min(asked[1], n)) for game, n in played.items()} if asked else planned
+    )
+    every = list(range(1, min(unit.cell.study.repeats for unit in found.units) + 1))
+    repeats = [n for n in every if question.repeats is None or n in question.repeats]
+    paired = pair(*found.sides, metric, windows, repeats)
+    means = [mean_of(side, metric) for side in (paired.a, paired.b)]
+    is_as_planned = question.was_set_before or (windows, repeats) == (planned, every)
+    return _Row(found, metric.name, windows, paired, means), is_as_planned
+
+
+def _judged(family: Sequence[_Row], by: str, is_declared: bool) -> Iterator[Compared]:
+    units = {unit for row in family for unit in row.levels.units}
+    plan = Plan.strictest(unit.cell.run.plans[unit.arena] for unit in units)
+    tests = {n: row.paired.claim for n, row in enumerate(family) if netted(*row.levels.sides)}
+    results = findings(list(tests.values()), plan, is_declared=is_declared)
+    judged = dict(zip(tests, results, strict=True))
+    for place, (found, metric, windows, paired, means) in enumerate(family):
+        untested = Finding(note=ONE_TRIAL, repeats=len(paired.repeats)), None
+        finding, verdict = judged.get(place, untested)
+        values: list[float] = paired.claim.sample.values.tolist() if paired.claim.sample else []
+        row = Contrast(
+            **asdict(finding),
+            factor=by,
+            a=found.a,
+            b=found.b,
+            within=found.within,
+            agent=found.agent,
+            metric=metric,
+            first_round=min(first for first, _ in windows.values()),
+            last_round=max(last for _, last in windows.values()),
+            mean_a=means[0],
+            mean_b=means[1],
+            delta=fmean(values) if values else None,
+            verdict=verdict,
+            exploratory=not is_declared,
+            by_repeat=dict(zip(paired.repeats, values, strict=True)),
+            pairs=paired.pairs,
+            pairs_planned=paired.pairs_planned,
+            left_out=paired.left_out,
+            forked=any((unit.arena, unit.channel) in unit.cell.forked for unit in found.units),
+        )
+        yield Compared(row, paired, found.units[0])

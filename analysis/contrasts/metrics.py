@@ -1,0 +1,122 @@
+"""What a contrast can measure. To add a metric, add it to `METRICS`."""
+
+from collections.abc import Callable, Sequence
+from math import isfinite
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
+
+import numpy as np
+
+from ...engine.spending.bill import Charge
+from ..tables import Row
+from .samples import Array, OverRounds, mean
+
+if TYPE_CHECKING:
+    from .runs import RunData
+
+Read = Callable[["RunData", Sequence[Row]], Sequence[float | None]]
+"""From one agent's episodes in one round, a value for each. None is no value."""
+
+
+class Metric(NamedTuple):
+    name: str
+    read: Read
+    over_rounds: OverRounds = mean
+    of_suite: bool = False
+    """Whether it takes a suite's games together, each over the whole of its scoring window."""
+    of_play: bool = True
+    """Whether it claims to show how an agent plays, which it cannot if the agent fails to move."""
+    fewest_rounds: int = 1
+    is_extreme: bool = False
+    """Whether noise alone raises it, so that it favours the side with fewer rollouts."""
+
+
+def _logged(name: str) -> Read:
+    """A column of `episodes`, or a number in an outcome's facts, with dots to go inside a table."""
+
+    def number(row: Row) -> float | None:
+        value: Any = row.get(name, row["facts"].get(name))
+        if value is None and "." in name:
+            value = row["facts"]
+            for key in name.split("."):
+                value = cast(Row, value).get(key) if isinstance(value, dict) else None
+        return value if isinstance(value, int | float) and isfinite(value) else None
+
+    return lambda _, episodes: list(map(number, episodes))
+
+
+def _used(amount: Callable[[Charge], float | None]) -> Read:
+    """All of a round's calls, with reading, lessons and a share of the summary, per episode."""
+
+    def read(run: "RunData", episodes: Sequence[Row]) -> list[float | None]:
+        row, total = episodes[0], 0.0
+        for charge, share in run.shares.get((row["trial"], row["agent"], row["round"]), ()):
+            if (used := amount(charge)) is None:
+                return []
+            total += used * share
+        return [total / len(episodes)] * len(episodes)
+
+    return read
+
+
+def _as_in_suite(run: "RunData", episodes: Sequence[Row]) -> list[float | None]:
+    is_scaled = episodes[0]["trial"] in run.normalised
+    return [row["normalised" if is_scaled else "score"] for row in episodes]
+
+
+def _max(scores: Array) -> Array:
+    return scores.max(-1)
+
+
+def _gain(scores: Array) -> Array:
+    ends = min(3, scores.shape[-1] // 2)
+    return mean(scores[..., -ends:]) - mean(scores[..., :ends])
+
+
+def _slope(scores: Array) -> Array:
+    steps = np.arange(scores.shape[-1]) - (scores.shape[-1] - 1) / 2
+    return (scores - scores[..., :1]) @ steps / (steps @ steps)
+
+
+SCORE = Metric("score", _logged("score"))
+_OF_EFFORT = (
+    *("faults", "illegal", "cut_off", "fallbacks", "repairs"),
+    *("calls", "input_tokens", "output_tokens", "usd"),
+)
+METRICS = {
+    metric.name: metric
+    for metric in (
+        SCORE,
+        Metric(
+            "tokens", _used(lambda c: c.usage and c.usage.input + c.usage.output), of_play=False
+        ),
+        Metric("dollars", _used(lambda charge: charge.usd), of_play=False),
+        *(Metric(name, _logged(name), of_play=False) for name in _OF_EFFORT),
+        Metric("max", _as_in_suite, _max, of_suite=True, is_extreme=True),
+        Metric("mean", _as_in_suite, of_suite=True),
+        Metric("lg", _as_in_suite, _gain, of_suite=True, fewest_rounds=2),
+        Metric("ls", _as_in_suite, _slope, of_suite=True, fewest_rounds=2),
+    )
+}
+_PLACES = {"repeat", "round", "rollout", "seat"}
+
+
+def metric_of(name: str, run: "RunData") -> Metric:
+    """Any other name is a number that episodes hold, which also goes before another spelling."""
+    is_respelt = name not in METRICS and name.lower() in METRICS and name not in run.logged
+    return METRICS.get(name.lower() if is_respelt else name) or Metric(name, _logged(name))
+
+
+def logged_names(rows: Sequence[Row]) -> list[str]:
+    """Of the numbers that episodes hold."""
+    names: dict[str, None] = {}
+
+    def add(table: Row, prefix: str = "") -> None:
+        for key, value in table.items():
+            if isinstance(value, int | float):
+                names[prefix + key] = None
+            elif isinstance(value, dict):
+                add(cast(Row, value), "" if (prefix, key) == ("", "facts") else f"{prefix}{key}.")
+
+    for row in rows:
+        add(row)
+    return [name for name in names if name not in _PLACES]

@@ -1,0 +1,142 @@
+"""Pairs the two sides of a contrast, and finds what stands in the way of its verdict."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from ...engine.study.names import base_of
+from .metrics import Metric
+from .runs import Unit
+from .samples import Flags, Sample, Term, combined, paired
+from .verdicts import Claim, if_failing, if_missing
+
+LEAST_SHARE_OF_PAIRS = 0.8
+MATCH_POINTS = "match points always average 0.5 under self"
+
+Span = tuple[int, int]
+"""The first and the last, counted from 1."""
+Side = Sequence[tuple[Unit, float]]
+"""A weighted sum of units."""
+
+
+class Paired(NamedTuple):
+    claim: Claim
+    a: list[Term]
+    b: list[Term]
+    """Both hold only the repeats that count, and only the rounds that both sides finished."""
+    repeats: list[int]
+    pairs: int
+    pairs_planned: int
+    left_out: list[int]
+
+
+def game_of(unit: Unit, metric: Metric) -> str:
+    """What tells apart the games of one side."""
+    return base_of(unit.arena) if metric.of_suite and unit.game else ""
+
+
+def is_relative(unit: Unit, metric: Metric) -> bool:
+    """Whether one player's gain is always the others' loss."""
+    return unit.is_ranked and (metric.of_suite or metric.name in ("score", "rank"))
+
+
+def counted(finished: Flags, *, whole: bool = False) -> Flags:
+    """Of the finished rounds, by repeat and round, those that a figure is taken over."""
+    least = max((1 if whole else LEAST_SHARE_OF_PAIRS) * finished.shape[1], 1)
+    if (enough := finished.sum(1) >= least).any() or whole:
+        return finished & enough[:, None]
+    # A run in progress, or one that its cap stopped, compares the rounds that all have played.
+    begun = finished[finished.any(1)]
+    return finished & begun.all(0)
+
+
+def pair(a: Side, b: Side, metric: Metric, windows: dict[str, Span], repeats: list[int]) -> Paired:
+    """`windows` has the rounds of each game."""
+    rows = np.array(repeats, int) - 1
+    rounds = {game: slice(first - 1, last) for game, (first, last) in windows.items()}
+    games = {u: u.values(metric)[rows, rounds[game_of(u, metric)]] for u, _ in (*a, *b)}
+
+    def finished(side: Side) -> Flags:
+        known: dict[str, list[Flags]] = defaultdict(list)
+        for unit, _ in side:
+            known[game_of(unit, metric)].append(~np.isnan(games[unit][..., 0]))
+        return np.hstack([np.logical_and.reduce(known[game]) for game in windows])
+
+    sides = finished(a), finished(b)
+    kept = counted(sides[0] & sides[1], whole=metric.of_suite)
+    lengths = [max(last - first + 1, 0) for first, last in windows.values()]
+    if (is_short := min(lengths) < metric.fewest_rounds) or not kept.any():
+        note = "needs at least 2 rounds" if is_short else "too few rounds finished"
+        return Paired(Claim(None, note), [], [], [], 0, kept.size, [])
+    used = kept.any(1)
+    masks = dict(zip(windows, np.hsplit(kept[used], np.cumsum(lengths)[:-1]), strict=True))
+    agents = {unit.agent for unit, _ in a} & {unit.agent for unit, _ in b}
+
+    def term(unit: Unit, weight: float) -> Term:
+        game = game_of(unit, metric)
+        stratum = game, unit.agent if unit.agent in agents else None
+        return Term(weight, np.where(masks[game][..., None], games[unit][used], np.nan), stratum)
+
+    net = netted(a, b)
+    terms = [term(*part) for part in net]
+    sample = paired(terms, metric.over_rounds) if terms else _nothing(int(used.sum()))
+    obstacles = (
+        *_unfair(net, metric),
+        *(if_missing(int((~side).sum()), side.size) for side in sides),
+        *(
+            if_failing(u.agent, *u.moves[:, rows, rounds[game_of(u, metric)]].sum((1, 2)))
+            for u, _ in net
+            if metric.of_play
+        ),
+    )
+    key: Hashable = metric.name, frozenset((unit.identity, weight) for unit, weight in net)
+    counting, left_out = ([repeats[n] for n in np.flatnonzero(flags)] for flags in (used, ~used))
+    return Paired(
+        Claim(sample, next(filter(None, obstacles), None), key),
+        [term(*part) for part in a],
+        [term(*part) for part in b],
+        counting,
+        int(kept.sum()),
+        kept.size,
+        left_out,
+    )
+
+
+def netted(a: Side, b: Side) -> Side:
+    """a minus b, without the trials that both hold."""
+    net: dict[object, tuple[Unit, float]] = {}
+    for unit, weight in (*a, *((unit, -weight) for unit, weight in b)):
+        net[unit.identity] = unit, net.get(unit.identity, (unit, 0))[1] + weight
+    return [(unit, weight) for unit, weight in net.values() if weight]
+
+
+def mean_of(terms: Sequence[Term], metric: Metric) -> float | None:
+    return float(combined(terms, metric.over_rounds).mean()) if terms else None
+
+
+def _nothing(repeats: int) -> Sample:
+    return Sample(np.zeros(repeats), np.zeros(()), np.zeros(()))
+
+
+def _unfair(net: Side, metric: Metric) -> Iterator[str]:
+    """The ways in which the two sides would differ even if the factor did nothing."""
+
+    def place(unit: Unit) -> tuple[object, ...]:
+        return unit.cell, unit.arena, unit.channel, unit.agent
+
+    controls = {place(unit): unit for unit, _ in net if unit.condition == "self"}
+    if any(is_relative(unit, metric) for unit in controls.values()):
+        yield MATCH_POINTS
+    if metric.is_extreme:
+        ours = {u.values(metric).shape[-1] for u, weight in net if weight > 0}
+        if ours != {u.values(metric).shape[-1] for u, weight in net if weight < 0}:
+            yield f"{metric.name} favours the side with fewer rollouts"
+    for unit in (unit for unit, _ in net if unit.condition == "social"):
+        if (control := controls.get(place(unit))) and unit.authors != control.authors:
+            # A channel may choose by score, so only counts that never meet show another scope.
+            for own, copy in product(dict.fromkeys(unit.authors), dict.fromkeys(control.authors)):
+                if own[0] > copy[1] or copy[0] > own[1]:
+                    yield f"{unit.agent} has {own[1]} author(s) in scope, and a copy has {copy[1]}"

@@ -1,0 +1,222 @@
+"""A run as the analysis takes it: the episodes of its present plan, cell by cell."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from ...engine.log.events import Offered, Place
+from ...engine.log.reader import Store
+from ...engine.spending.bill import Charge, charges
+from ...engine.study.factors import cells_of
+from ...engine.study.settings import Study
+from ...engine.study.trials import Trial, episodes_per_round, league_of, trials_of
+from ..branches.forks import changes
+from ..learn2play.series import Entries, SuiteGame, entries_of
+from ..summary.completion import GivenUp, given_up, history_rows, in_complete_rounds
+from ..summary.spending import Shares, shares
+from ..tables import Row, episodes_with_facts
+from .metrics import Metric, logged_names
+from .plans import plans
+from .samples import Array
+from .verdicts import Plan
+
+Authors = tuple[int, int]
+"""The fewest and the most authors whose newest work one reader was offered."""
+
+
+@dataclass(eq=False)
+class RunData:
+    """What needs the store is read on first use, so use it while that is open."""
+
+    store: Store
+    study: Study
+    rows: list[Row]
+    """Each seat of the plan once, with its `facts`."""
+    missing: list[GivenUp]
+    history: Mapping[str, Plan]
+    """By arena, but for whether it is all played."""
+
+    @classmethod
+    def of(cls, store: Store) -> Self:
+        study = store.snapshot().opened().study
+        last = {trial.id: trial.rounds for trial in trials_of(study)}
+        seats = {
+            (row["trial"], row["round"], row["stream"], row["seat"]): row | {"facts": facts}
+            for row, facts in episodes_with_facts(store)
+            if row["arm"] or row["round"] <= last.get(row["trial"], 0)
+        }
+        return cls(store, study, list(seats.values()), given_up(store, study), plans(store))
+
+    @cached_property
+    def cells(self) -> list["CellData"]:
+        own: dict[str, list[Row]] = defaultdict(list)
+        for row in history_rows(self.study, self.rows):
+            own[row["trial"]].append(row)
+        found: list[CellData] = []
+        for cell in cells_of(self.study):
+            trials = {trial.id: trial for trial in trials_of(cell.study)}
+            rows = [row for trial in trials for row in own[trial]]
+            missing = [gap for gap in self.missing if gap.trial in trials]
+            found.append(CellData(self, cell.levels, cell.study, trials, rows, missing))
+        return found
+
+    @cached_property
+    def forked_trials(self) -> set[str]:
+        return {trial for fork in changes(self.study) for trial in fork.trials}
+
+    @cached_property
+    def plans(self) -> dict[str, Plan]:
+        left = dict.fromkeys(self.study.arenas, 0)
+        for cell in self.cells:
+            for trial in cell.trials.values():
+                left[trial.arena] += episodes_per_round(cell.study, trial) * trial.rounds
+            for row in cell.rows:
+                left[row["arena"]] -= row["seat"] == 0
+            for gap in cell.missing:
+                left[cell.trials[gap.trial].arena] -= gap.is_episode and not gap.arm
+        return {name: self.history[name]._replace(is_played=n <= 0) for name, n in left.items()}
+
+    @cached_property
+    def billed(self) -> list[tuple[Place, Charge]]:
+        """With what lies outside the present plan."""
+        return list(charges(self.store))
+
+    @cached_property
+    def shares(self) -> Shares:
+        return shares(self.study, self.billed)
+
+    @cached_property
+    def logged(self) -> list[str]:
+        return logged_names(self.rows)
+
+    @cached_property
+    def normalised(self) -> set[str]:
+        """The trials whose scores a suite takes as percent of a reference."""
+        return {trial for unit in self.units if unit.game for trial in unit.trials}
+
+    @cached_property
+    def units(self) -> list["Unit"]:
+        return [unit for cell in self.cells for unit in cell.units]
+
+    @cached_property
+    def authors(self) -> dict[str, dict[str, list[int]]]:
+        """By trial and reader, how many authors each of its readings had in scope."""
+        found: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
+        for place, offer in self.store.every(Offered):
+            if not place.arm:
+                # A trace is named rROUND/LABEL/ROLLOUT. Any other document has one author.
+                authors = {tuple(name.split("/")[:2]) for name in offer.newest}
+                found[place.trial][place.stream.partition("/")[2]].append(len(authors))
+        return found
+
+
+@dataclass(eq=False)
+class CellData:
+    run: RunData
+    levels: dict[str, str]
+    study: Study
+    trials: dict[str, Trial]
+    rows: list[Row]
+    """Without shadow arms, and under the channel that each trial set out with."""
+    missing: list[GivenUp]
+
+    @cached_property
+    def forked(self) -> set[tuple[str, str]]:
+        """Arenas and channels."""
+        changed = self.run.forked_trials
+        return {(t.arena, t.channel) for t in self.trials.values() if t.id in changed}
+
+    @cached_property
+    def complete(self) -> list[Row]:
+        # A shadow test holds only a part of its parent's history, too little to compare.
+        return [] if self.study.shadow else in_complete_rounds(self.study, self.rows, self.missing)
+
+    @cached_property
+    def entries(self) -> Entries:
+        return entries_of(self.study, self.complete, self.forked)
+
+    @cached_property
+    def units(self) -> list["Unit"]:
+        games = {e.game.arena: e.game for found in self.entries.values() for e in found}
+        units: dict[tuple[str, str, str, str], Unit] = {}
+        for trial in () if self.study.shadow else self.trials.values():
+            game = games.get(trial.arena)
+            present = {member.agent for member in trial.members}
+            for agent in present if len(present) == 1 else self.study.agents:
+                if (key := (trial.arena, trial.condition, trial.channel, agent)) not in units:
+                    units[key] = Unit(self, *key, game if game and not game.raw else None)
+                units[key].trials[trial.id] = trial
+        for row in self.complete:
+            unit = units[row["arena"], row["condition"], row["channel"], row["agent"]]
+            unit.episodes.setdefault((row["repeat"], row["round"]), []).append(row)
+        return list(units.values())
+
+
+@dataclass(eq=False)
+class Unit:
+    """One agent's episodes at one level of every factor."""
+
+    cell: CellData
+    arena: str
+    condition: str
+    channel: str
+    agent: str
+    game: SuiteGame | None
+    """If the arena is one of a suite's, and has a reference."""
+    trials: dict[str, Trial] = field(default_factory=dict[str, Trial])
+    episodes: dict[tuple[int, int], list[Row]] = field(
+        default_factory=dict[tuple[int, int], list[Row]]
+    )
+    """By repeat and round, where the round is complete."""
+    _values: dict[str, Array] = field(default_factory=dict[str, Array])
+
+    @cached_property
+    def identity(self) -> tuple[object, ...]:
+        """The same for the units of two cells that share their trials."""
+        return self.cell.run, self.agent, frozenset(self.trials)
+
+    @property
+    def players(self) -> int:
+        """How many of the population it stands for."""
+        return getattr(self.cell.study.agents[self.agent], "count", None) or 1
+
+    @cached_property
+    def is_ranked(self) -> bool:
+        """Whether its scores are match points, which at each table add up to the same."""
+        return bool(league_of(self.cell.study, next(iter(self.trials.values()))))
+
+    @cached_property
+    def moves(self) -> Array:
+        """Its faults and its moves, each by repeat and round."""
+        found = np.zeros((2, self.cell.study.repeats, self.cell.study.rounds_of(self.arena)))
+        for (repeat, number), rows in self.episodes.items():
+            found[:, repeat - 1, number - 1] = [
+                sum(r[n] for r in rows) for n in ("faults", "moves")
+            ]
+        return found
+
+    @cached_property
+    def authors(self) -> list[Authors]:
+        """For each of its players that reads."""
+        counts: dict[str, list[int]] = defaultdict(list)
+        for trial in self.trials.values():
+            readers = self.cell.run.authors[trial.id]
+            for member in trial.members:
+                if member.agent == self.agent and member.label in readers:
+                    counts[member.label] += readers[member.label]
+        return sorted((min(found), max(found)) for found in counts.values())
+
+    def values(self, metric: Metric) -> Array:
+        """By repeat, round and rollout. Each round's come first, and NaN fills the rest."""
+        if metric.name not in self._values:
+            study, width = self.cell.study, max(map(len, self.episodes.values()), default=1)
+            found = np.full((study.repeats, study.rounds_of(self.arena), width), np.nan)
+            for (repeat, number), rows in self.episodes.items():
+                known = [value for value in metric.read(self.cell.run, rows) if value is not None]
+                found[repeat - 1, number - 1, : len(known)] = known
+            self._values[metric.name] = found
+        return self._values[metric.name]

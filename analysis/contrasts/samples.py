@@ -1,0 +1,124 @@
+"""Turns games into one difference for each repeat, and says how small its spread can really be.
+
+Every array may have leading axes, which the null battery uses to analyse many studies at once.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[np.float64]
+Flags = NDArray[np.bool_]
+OverRounds = Callable[[Array], Array]
+"""Makes one figure of the last axis."""
+
+MOST_COARSE_VALUES = 11
+LEAST_SKEW = 0.5
+LEAST_KURTOSIS = 2.1
+"""The normal's is 3. Below this, scores are spread evenly or lie in two heaps."""
+
+
+class Term(NamedTuple):
+    """One agent's part in a difference."""
+
+    weight: float
+    games: Array
+    """By repeat, round and rollout. NaN is a game that does not count."""
+    stratum: Hashable = None
+    """The games of terms that share one would be alike if there were nothing to find."""
+
+
+class Sample(NamedTuple):
+    values: Array
+    """The difference in each repeat."""
+    floor_below: Array
+    """The least standard deviation of a repeat that the lower limit may assume."""
+    floor_above: Array
+
+
+def mean(values: Array) -> Array:
+    """Over the last axis, without NaN. Equal values give exactly that value."""
+    known = ~np.isnan(values)
+    base = np.fmax.reduce(values, axis=-1, keepdims=True)
+    return base[..., 0] + np.where(known, values - base, 0).sum(-1) / np.maximum(known.sum(-1), 1)
+
+
+def combined(terms: Sequence[Term], over_rounds: OverRounds = mean) -> Array:
+    """The weighted sum in each repeat."""
+    parts = np.stack([term.weight * over_rounds(mean(term.games)) for term in terms])
+    # Each sign by itself, so that equal sides cancel exactly.
+    added = np.array([term.weight > 0 for term in terms])
+    return parts[added].sum(0) + parts[~added].sum(0)
+
+
+def paired(terms: Sequence[Term], over_rounds: OverRounds = mean) -> Sample:
+    values = combined(terms, over_rounds)
+    strata: dict[Hashable, list[Term]] = defaultdict(list)
+    for term in terms:
+        strata[term.stratum].append(term)
+    floors = np.sqrt(sum(_least_variances(found, over_rounds) for found in strata.values()))
+    return Sample(values, floors[0], floors[1])
+
+
+def of_rates(values: Array, *sides: tuple[Array, Array]) -> Sample:
+    """For differences of win rates. Each side has its wins and its games in each repeat."""
+    variance = np.zeros(values.shape[:-1])
+    for wins, games in sides:
+        # One more win and one more loss, or a clean sweep would imply no chance at all.
+        rate = (wins.sum(-1) + 1) / (games.sum(-1) + 2)
+        variance = variance + rate * (1 - rate) * (1 / games).mean(-1)
+    return Sample(values, np.sqrt(variance), np.sqrt(variance))
+
+
+def _least_variances(terms: Sequence[Term], over_rounds: OverRounds) -> Array:
+    """For the lower limit and for the upper one, along the first axis."""
+    games = np.concatenate([term.games for term in terms], axis=-1)
+    is_coarse = _is_coarse(games)
+    least = np.zeros((2, *is_coarse.shape))
+    if over_rounds is mean and is_coarse.any():
+        counts = [(~np.isnan(term.games)).sum((-1, -2)) for term in terms]
+        share = sum(t.weight**2 * (1 / n).mean(-1) for t, n in zip(terms, counts, strict=True))
+        least += is_coarse * share * _variance_in_rows(games.reshape(_rows_of(games)))
+    sizes = [term.games.shape[-1] for term in terms]
+    if min(sizes) < max(sizes):
+        # The side with fewer rollouts has often missed the rare scores that the other side met.
+        most = terms[sizes.index(max(sizes))]
+        rollouts = over_rounds(most.games.swapaxes(-1, -2))
+        share = sum(term.weight**2 / size for term, size in zip(terms, sizes, strict=True))
+        skew, kurtosis = _moments(rollouts)
+        lacking = (term for term in terms if term.games.shape[-1] < max(sizes))
+        tails = np.stack([skew * np.sign(term.weight) for term in lacking])
+        open_to = np.stack([tails.min(0) < -LEAST_SKEW, tails.max(0) > LEAST_SKEW])
+        open_to |= is_coarse | (kurtosis < LEAST_KURTOSIS)
+        least = np.maximum(least, open_to * share * _variance_in_rows(rollouts))
+    return least
+
+
+def _rows_of(games: Array) -> tuple[int, ...]:
+    """The shape with a row for each world."""
+    return *games.shape[:-3], -1, games.shape[-1]
+
+
+def _variance_in_rows(rows: Array) -> Array:
+    """Pooled. A row's values come from the same worlds, whose luck pairing takes out."""
+    freedom = np.maximum((~np.isnan(rows)).sum(-1) - 1, 0).sum(-1)
+    return np.nansum((rows - mean(rows)[..., None]) ** 2, axis=(-1, -2)) / np.maximum(freedom, 1)
+
+
+def _is_coarse(games: Array) -> Flags:
+    ordered = np.sort(games.reshape(*games.shape[:-3], -1))
+    distinct = 1 + (np.diff(ordered) > 0).sum(-1)
+    return np.asarray(distinct <= np.minimum((~np.isnan(ordered)).sum(-1) / 2, MOST_COARSE_VALUES))
+
+
+def _moments(rollouts: Array) -> tuple[Array, Array]:
+    """Skew and kurtosis."""
+    flat = rollouts.reshape(*rollouts.shape[:-2], -1)
+    off = flat - mean(flat)[..., None]
+    spread = np.sqrt(mean(off * off))
+    unit = off / np.where(spread > 0, spread, 1)[..., None]
+    square = unit * unit
+    return mean(square * unit), mean(square * square)

@@ -1,0 +1,48 @@
+"""The tables of contrasts, and their findings in sentences."""
+
+from collections.abc import Iterator, Sequence
+
+from ...engine.printing import described
+from ..contrasts.comparisons import Contrast
+from ..contrasts.levels import OF_DELTAS
+from ..contrasts.verdicts import CLAIMS, Finding, interval_name
+from . import wording as w
+from .tables import Column, Table, text, values
+
+_NOTE = (
+    "Level a minus level b, paired by repeat. A row without an agent is the whole group's. Under "
+    f'"{OF_DELTAS}" both sides are Δs. Holm p corrects for one factor\'s rows in one arena.'
+)
+
+
+def test_columns(rows: Sequence[Finding], name: str = "Δ") -> list[Column]:
+    return [
+        Column(name, w.signed, "delta"),
+        Column(interval_name(rows), w.between(w.score), "low", "high", "note"),
+        Column("Holm p", w.p_value, "p_holm"),
+        Column("Verdict"),
+        Column("Repeats", w.whole),
+        Column("Pairs", w.out_of, "pairs", "pairs_planned"),
+    ]
+
+
+def tables(contrasts: Sequence[Contrast]) -> Iterator[Table]:
+    for factor, rows in w.grouped(contrasts, lambda row: row.factor).items():
+        columns = [
+            *text("Within", "Agent", "Metric"),
+            Column("Rounds", "{}–{}".format, "first_round", "last_round"),
+            *text("a", "b"),
+            Column("At a", w.score, "mean_a"),
+            Column("At b", w.score, "mean_b"),
+            *test_columns(rows, "Difference"),
+        ]
+        shown = [values(row, within=described(row.within)) for row in rows]
+        yield Table("contrasts", f"By {factor}", shown, columns, _NOTE)
+
+
+def sentences(contrasts: Sequence[Contrast]) -> Iterator[str]:
+    """Δ and the channels have sentences of their own."""
+    for factor, rows in w.grouped(contrasts, lambda row: row.factor).items():
+        if factor not in ("condition", "channel"):
+            found = sum(row.verdict in CLAIMS for row in rows)
+            yield f"By {factor}, {found:,} of {len(rows):,} contrasts show a difference."
