@@ -19,7 +19,7 @@ from .exports.frames import frame_of
 if TYPE_CHECKING:
     import pandas
 
-Range = str | int | tuple[int, int]
+Range = str | int | Sequence[int]
 
 
 class Contrasts(list[Contrast]):
@@ -62,8 +62,8 @@ def compare(
     `rounds` and `repeats` are "A-B" or (A, B). What differs from the study's own analysis is
     exploratory.
     """
-    window = None if rounds is None else span_of(rounds, "rounds")
-    part = None if repeats is None else span_of(repeats, "repeats")
+    window = None if rounds is None else span_of(rounds, "the rounds")
+    part = None if repeats is None else span_of(repeats, "the repeats")
     with ExitStack() as stack:
         stores = {name: stack.enter_context(Store(p)) for name, p in paths_of(runs).items()}
         names = {RunData.of(store): name for name, store in stores.items()}
@@ -105,9 +105,9 @@ def _check(
     if by not in (known := [*factors, "run"]):
         raise unknown("factor", by, known)
     for name in [metric] if metric is not None else runs[0].study.analysis.metrics:
-        if metric_of(name, runs[0]).name not in METRICS:
-            if name not in (logged := [name for run in runs for name in run.logged]):
-                raise unknown("metric", name, dict.fromkeys([*METRICS, *logged]))
+        is_own = metric_of(name, runs[0]).name in METRICS
+        if not is_own and name not in (logged := [name for run in runs for name in run.logged]):
+            raise unknown("metric", name, dict.fromkeys([*METRICS, *logged]))
     most = {
         "rounds": (rounds, max(r.study.rounds_of(arena) for r in runs for arena in r.study.arenas)),
         "repeats": (repeats, max(run.study.repeats for run in runs)),

@@ -63,9 +63,7 @@ def drops_of(
     claims: list[Claim] = []
     for met, (repeats, obstacle) in zip(counts, family, strict=True):
         if met:
-            won, games = np.array(met, float).T
-            drops = won[0] / games[0] - won[1] / games[1]
-            sample = of_rates(drops, *zip(won, games, strict=True))
+            sample = of_rates(*np.array(met, float).T)
             claims.append(Claim(sample, obstacle, (*met, obstacle)))
         else:
             note = "the two shared no game" if repeats else "no repeat has finished"

@@ -1,7 +1,7 @@
 """Pairs the two sides of a contrast, and finds what stands in the way of its verdict."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from itertools import product
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ import numpy as np
 from ...engine.study.names import base_of
 from .metrics import Metric
 from .runs import Unit
-from .samples import Flags, Sample, Term, combined, paired
+from .samples import Array, Flags, Sample, Term, combined, paired
 from .verdicts import Claim, if_failing, if_missing
 
 LEAST_SHARE_OF_PAIRS = 0.8
@@ -73,16 +73,12 @@ def pair(a: Side, b: Side, metric: Metric, windows: dict[str, Span], repeats: li
         return Paired(Claim(None, note), [], [], [], 0, kept.size, [])
     used = kept.any(1)
     masks = dict(zip(windows, np.hsplit(kept[used], np.cumsum(lengths)[:-1]), strict=True))
-    agents = {unit.agent for unit, _ in a} & {unit.agent for unit, _ in b}
-
-    def term(unit: Unit, weight: float) -> Term:
-        game = game_of(unit, metric)
-        stratum = game, unit.agent if unit.agent in agents else None
-        return Term(weight, np.where(masks[game][..., None], games[unit][used], np.nan), stratum)
-
+    counting = {
+        unit: np.where(masks[game_of(unit, metric)][..., None], own[used], np.nan)
+        for unit, own in games.items()
+    }
     net = netted(a, b)
-    terms = [term(*part) for part in net]
-    sample = paired(terms, metric.over_rounds) if terms else _nothing(int(used.sum()))
+    sample = sample_of(net, metric, counting) if net else _nothing(int(used.sum()))
     obstacles = (
         *_unfair(net, metric),
         *(if_missing(int((~side).sum()), side.size) for side in sides),
@@ -93,12 +89,12 @@ def pair(a: Side, b: Side, metric: Metric, windows: dict[str, Span], repeats: li
         ),
     )
     key: Hashable = metric.name, frozenset((unit.identity, weight) for unit, weight in net)
-    counting, left_out = ([repeats[n] for n in np.flatnonzero(flags)] for flags in (used, ~used))
+    included, left_out = ([repeats[n] for n in np.flatnonzero(flags)] for flags in (used, ~used))
     return Paired(
         Claim(sample, next(filter(None, obstacles), None), key),
-        [term(*part) for part in a],
-        [term(*part) for part in b],
-        counting,
+        [Term(weight, counting[unit]) for unit, weight in a],
+        [Term(weight, counting[unit]) for unit, weight in b],
+        included,
         int(kept.sum()),
         kept.size,
         left_out,
@@ -111,6 +107,16 @@ def netted(a: Side, b: Side) -> Side:
     for unit, weight in (*a, *((unit, -weight) for unit, weight in b)):
         net[unit.identity] = unit, net.get(unit.identity, (unit, 0))[1] + weight
     return [(unit, weight) for unit, weight in net.values() if weight]
+
+
+def sample_of(net: Side, metric: Metric, games: Mapping[Unit, Array]) -> Sample:
+    """An agent that is on both sides is set against itself, and the others against each other."""
+    shared = {u.agent for u, w in net if w > 0} & {u.agent for u, w in net if w < 0}
+    terms = [
+        Term(weight, games[u], (game_of(u, metric), u.agent if u.agent in shared else None))
+        for u, weight in net
+    ]
+    return paired(terms, metric.over_rounds)
 
 
 def mean_of(terms: Sequence[Term], metric: Metric) -> float | None:

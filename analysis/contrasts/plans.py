@@ -1,6 +1,7 @@
 """How each arena's plan grew or shrank over a run's sessions, which sets the level of its tests."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from itertools import pairwise, product
 from typing import NamedTuple
 
 import msgspec
@@ -18,67 +19,52 @@ _NEVER = 2**63
 
 
 class _Size(NamedTuple):
+    """One arena's plan, while one version of the study was in force."""
+
     repeats: int
     rounds: int
     analysis: object
-    """The declared metrics and window."""
-    compared: frozenset[tuple[str, str]]
-    """Its conditions, channels, agents and levels."""
-    seals: list[int]
-    """For each planned round, the id of the event that sealed it."""
-
-    def covers(self, other: "_Size") -> bool:
-        is_as_long = self.repeats >= other.repeats and self.rounds >= other.rounds
-        return is_as_long and self.compared >= other.compared
+    seals: dict[tuple[str, int], int]
+    """For each planned trial and round, the id of the event that sealed it."""
+    start: int
+    end: int
 
 
 def plans(store: Store) -> dict[str, Plan]:
     """By arena of the present study."""
     read = msgspec.json.Decoder(Opened).decode
-    starts: list[tuple[int, Study]] = []
+    studies: dict[int, Study] = {}
+    latest: Study | None = None
     for start, body in store.query(_OPENED):
-        if (study := read(body).study) != (starts and starts[-1][1]):
-            starts.append((start, study))
-    if len(starts) == 1:
-        return dict.fromkeys(starts[0][1].arenas, Plan())
+        if (study := read(body).study) != latest:
+            studies[start] = latest = study
+    assert latest
+    if len(studies) == 1:
+        return dict.fromkeys(latest.arenas, Plan())
     sealed = {(trial, number): when for trial, number, when in store.query(_SEALED)}
-    sizes = [dict(_sizes(study, sealed)) for _, study in starts]
-    ends = [start for start, _ in starts[1:]] + [_NEVER]
-    spans = [(start, end) for (start, _), end in zip(starts, ends, strict=True)]
-    return {
-        arena: _plan(
-            [(*at, own[arena]) for at, own in zip(spans, sizes, strict=True) if arena in own]
-        )
-        for arena in sizes[-1]
-    }
+    history: dict[str, list[_Size]] = defaultdict(list)
+    for (start, study), end in zip(studies.items(), [*list(studies)[1:], _NEVER], strict=True):
+        seals: dict[str, dict[tuple[str, int], int]] = defaultdict(dict)
+        for trial in trials_of(study):
+            for key in product([trial.id], range(1, trial.rounds + 1)):
+                seals[trial.arena][key] = sealed.get(key, _NEVER)
+        declared = frozenset(study.analysis.metrics), study.analysis.window
+        for arena in study.arenas:
+            size = study.repeats, study.rounds_of(arena), declared
+            history[arena].append(_Size(*size, seals[arena], start, end))
+    return {arena: _plan(history[arena]) for arena in latest.arenas}
 
 
-def _sizes(study: Study, sealed: dict[tuple[str, int], int]) -> Iterator[tuple[str, _Size]]:
-    names = {("condition", name) for name in study.conditions}
-    names |= {("channel", name) for name in study.channels}
-    for cell in cells_of(study):
-        names |= {*cell.levels.items(), *(("agent", label) for label in cell.study.agents)}
-    declared = frozenset(study.analysis.metrics), study.analysis.window
-    seals: dict[str, list[int]] = {arena: [] for arena in study.arenas}
-    for trial in trials_of(study):
-        seals[trial.arena] += (sealed.get((trial.id, n + 1), _NEVER) for n in range(trial.rounds))
-    for arena, own in seals.items():
-        rounds = study.rounds_of(arena)
-        yield arena, _Size(study.repeats, rounds, declared, frozenset(names), own)
-
-
-def _plan(history: list[tuple[int, int, _Size]]) -> Plan:
-    """Each size comes with the ids of the events between which it was in force."""
-    present = history[-1][2]
+def _plan(history: list[_Size]) -> Plan:
+    present, tested, is_shrunk = history[-1], list[object](), False
+    for earlier, size in pairwise(history):
+        if max(earlier.seals.values(), default=0) < earlier.end and earlier[:3] not in tested:
+            tested.append(earlier[:3])
+        # Sizing a study by a pilot is sound. Cutting it once most of the rest is known is not.
+        is_known = 2 * sum(seal < size.start for seal in size.seals.values()) > len(size.seals)
+        is_smaller = size.repeats < earlier.repeats or size.rounds < earlier.rounds
+        hides = any(earlier.seals[key] < size.start for key in earlier.seals.keys() - size.seals)
+        if is_known and (hides or (is_smaller and size[:3] not in tested)):
+            is_shrunk |= not earlier.seals.keys() <= present.seals.keys()
     # A size that was tested before, and is returned to, keeps the level that it had.
-    tested = [size[:3] for _, end, size in history if max(size.seals, default=0) < end]
-    extensions = list(dict.fromkeys([*tested, present[:3]])).index(present[:3])
-    # Sizing a study by a pilot is sound. Cutting it once most of the rest is known is not.
-    cut_from = (
-        earlier
-        for index, (start, _, size) in enumerate(history)
-        if 2 * sum(seal < start for seal in size.seals) > len(size.seals)
-        for _, _, earlier in history[max(index - 1, 0) : index]
-        if not size.covers(earlier)
-    )
-    return Plan(extensions, not all(map(present.covers, cut_from)))
+    return Plan([*tested, present[:3]].index(present[:3]), is_shrunk)

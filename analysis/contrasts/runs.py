@@ -43,11 +43,9 @@ class RunData:
     @classmethod
     def of(cls, store: Store) -> Self:
         study = store.snapshot().opened().study
-        last = {trial.id: trial.rounds for trial in trials_of(study)}
         seats = {
             (row["trial"], row["round"], row["stream"], row["seat"]): row | {"facts": facts}
             for row, facts in episodes_with_facts(store)
-            if row["arm"] or row["round"] <= last.get(row["trial"], 0)
         }
         return cls(store, study, list(seats.values()), given_up(store, study), plans(store))
 
@@ -143,10 +141,11 @@ class CellData:
     def units(self) -> list["Unit"]:
         games = {e.game.arena: e.game for found in self.entries.values() for e in found}
         units: dict[tuple[str, str, str, str], Unit] = {}
+        agents = self.study.agents
         for trial in () if self.study.shadow else self.trials.values():
             game = games.get(trial.arena)
             present = {member.agent for member in trial.members}
-            for agent in present if len(present) == 1 else self.study.agents:
+            for agent in present if len(present) == 1 else filter(present.__contains__, agents):
                 if (key := (trial.arena, trial.condition, trial.channel, agent)) not in units:
                     units[key] = Unit(self, *key, game if game and not game.raw else None)
                 units[key].trials[trial.id] = trial
@@ -182,7 +181,7 @@ class Unit:
     @property
     def players(self) -> int:
         """How many of the population it stands for."""
-        return getattr(self.cell.study.agents[self.agent], "count", None) or 1
+        return self.cell.study.agents[self.agent].count or 1
 
     @cached_property
     def is_ranked(self) -> bool:

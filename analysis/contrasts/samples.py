@@ -63,14 +63,12 @@ def paired(terms: Sequence[Term], over_rounds: OverRounds = mean) -> Sample:
     return Sample(values, floors[0], floors[1])
 
 
-def of_rates(values: Array, *sides: tuple[Array, Array]) -> Sample:
-    """For differences of win rates. Each side has its wins and its games in each repeat."""
-    variance = np.zeros(values.shape[:-1])
-    for wins, games in sides:
-        # One more win and one more loss, or a clean sweep would imply no chance at all.
-        rate = (wins.sum(-1) + 1) / (games.sum(-1) + 2)
-        variance = variance + rate * (1 - rate) * (1 / games).mean(-1)
-    return Sample(values, np.sqrt(variance), np.sqrt(variance))
+def of_rates(wins: Array, games: Array, less: Array | float = 0) -> Sample:
+    """One win rate minus another. The two are along the first axis."""
+    # One more win and one more loss, or a clean sweep would imply no chance at all.
+    rates = (wins.sum(-1) + 1) / (games.sum(-1) + 2)
+    floor = np.sqrt((rates * (1 - rates) * (1 / games).mean(-1)).sum(0))
+    return Sample(wins[0] / games[0] - wins[1] / games[1] - less, floor, floor)
 
 
 def _least_variances(terms: Sequence[Term], over_rounds: OverRounds) -> Array:

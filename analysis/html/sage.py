@@ -26,7 +26,7 @@ MOST_GAMES = 4
 _PER_ROUND = "per-round interval (SAGE paper; assumes independent rounds)"
 FOREST = (
     "Δ is the mean score under social minus that under self. Solid lines are intervals over "
-    "repeats. A verdict needs Holm's correction among an arena's contrasts of conditions; intervals "
+    "repeats. A verdict needs Holm's correction among an arena's rows; intervals "
     "are not widened by Holm, so one can exclude zero and stay grey. The dotted line is the "
     f"{_PER_ROUND}, and decides nothing."
 )

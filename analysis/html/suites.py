@@ -12,6 +12,7 @@ from ..learn2play.behaviour import STATUSES
 from ..learn2play.cost import EpisodeCost
 from ..learn2play.human_baselines import HumanBaseline
 from ..learn2play.learning import Learning, Measured, rank_among
+from ..learn2play.metrics import shown_curves
 from ..learn2play.series import EntrantRow
 from ..learn2play.transfer import Transfer
 from ..results import Report
@@ -51,10 +52,12 @@ def items(report: Report, suite: str) -> Iterator[Figure | Table]:
     learning, people = own(report.learning), own(report.people)
     yield Table("leaderboard", "Leaderboard", ranked(learning), board, _SCALE)
     yield Table("people", "People", people, [Column("Name"), *METRICS], "± is over people.")
-    curves = {row.agent: row.curve for row in learning} | {row.name: row.curve for row in people}
-    if lines := {name: dict(enumerate(curve, 1)) for name, curve in curves.items() if curve}:
-        note = "The weighted mean over games, at ten points from the first episode to the last."
-        yield Figure("learning-curves", "Learning curves", note, partial(_curves, lines))
+    named = {row.agent: row for row in learning if row.curve} | {row.name: row for row in people}
+    if named:
+        points, lines = shown_curves(list(named.values()))
+        note = "The weighted mean over games, from the first episode of the window to the last."
+        draw = partial(_curves, points, dict(zip(named, lines, strict=True)))
+        yield Figure("learning-curves", "Learning curves", note, draw)
     kinds = w.grouped(own(report.learning_by_kind), lambda row: row.kind or "")
     for kind, rows in kinds.items() if len(kinds) > 1 else ():
         yield Table(f"leaderboard-{kind}", f"Leaderboard of the {kind} games", ranked(rows), board)
@@ -130,11 +133,11 @@ def _costs(costs: Sequence[EpisodeCost]) -> Iterator[Figure | Table]:
         yield Table("costs", "Cost", costs, columns, note)
 
 
-def _curves(lines: dict[str, dict[int, float]]) -> Canvas:
+def _curves(points: list[str], lines: dict[str, list[float]]) -> Canvas:
     canvas, axes = drawing.named_panel(len(lines))
     drawing.by_round(axes, "Score (% of reference)", "Progress through the window")
-    axes.set_xticks([1, 10], ["first", "last"])
-    drawing.named_lines(axes, lines)
+    axes.set_xticks([1, len(points)], [points[0], points[-1]])
+    drawing.named_lines(axes, {name: dict(enumerate(own, 1)) for name, own in lines.items()})
     return canvas
 
 

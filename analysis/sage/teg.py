@@ -103,7 +103,7 @@ def _cell(league: Leagues, last: int, agent: str, opponent: str) -> tuple[Teg, C
     cell = replace(
         cell, social_gain=fmean(social), self_gain=fmean(control), teg=fmean(social - control)
     )
-    return cell, Claim(of_rates(social - control, *zip(won, games, strict=True)), obstacle)
+    return cell, Claim(of_rates(won[::-1], games[::-1], control), obstacle)
 
 
 def stands_out(cell: Teg) -> bool:

@@ -29,13 +29,12 @@ class GivenUp(Struct, frozen=True):
 
 def given_up(store: Store, study: Study) -> list[GivenUp]:
     trials, rows = {trial.id: trial for trial in trials_of(study)}, list[GivenUp]()
-    studies = {t.id: cell.study for cell in cells_of(study) for t in trials_of(cell.study)}
     for place, end in sorted(store.every(Abandoned), key=lambda pair: pair[0]):
         if not (trial := trials.get(place.trial)) or (place.round > trial.rounds and not place.arm):
             continue
         name = place.stream.partition("/")[2].partition("/")[0]
         # At a table, or without the summary, it is not the same round for anyone.
-        is_shared = place.purpose == "summary" or league_of(studies[trial.id], trial)
+        is_shared = place.purpose == "summary" or league_of(study, trial)
         agents = {m.agent for m in trial.members if is_shared or name in (m.label, m.agent)}
         rows.append(GivenUp(*place, place.arm, place.purpose == "play", sorted(agents), end.reason))
     return rows

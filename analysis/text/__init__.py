@@ -160,7 +160,8 @@ def _is_shown(row: Contrast) -> bool:
         "social",
         None,
     )
-    return row.metric == "score" and bool(is_delta or is_channels)
+    is_transfer = (row.factor, row.metric) == ("arena", "ls") and row.agent
+    return bool(is_transfer or (row.metric == "score" and (is_delta or is_channels)))
 
 
 def _judged(rows: Sequence[Judged]) -> Iterator[str]:

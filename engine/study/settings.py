@@ -1,6 +1,7 @@
 """The settings of a study, as the study file gives them and the log stores them."""
 
 import re
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
@@ -18,7 +19,8 @@ JUDGE = "judge/"
 JUDGED = "judged"
 """The arm that holds a second panel's reviews and scores."""
 
-DERIVED_KEYS = ("forks", "shadow", "rejudging", "withdrawn", "own_options", "defaults")
+LINEAGE_KEYS = ("forks", "shadow", "rejudging", "withdrawn")
+DERIVED_KEYS = (*LINEAGE_KEYS, "own_options", "defaults", "cells", "suffixes", "hidden")
 """Set by kibitz's commands, never by a study file."""
 
 Defaults = dict[str, dict[str, Any]]
@@ -80,6 +82,8 @@ class Model(Struct, frozen=True):
 
 class Agent(Struct, frozen=True):
     model: str
+    count: Annotated[int, Meta(ge=0, le=100_000)] | None = None
+    """How many play, as LABEL-1 and so on. They are reported as one group."""
     method: str = "naive"
     method_options: dict[str, Any] = {}
     harness: str | None = None
@@ -116,13 +120,14 @@ class Limits(Struct, frozen=True):
     concurrency: Count = 256
 
 
-def span_of(span: str | int | tuple[int, ...], *key: str) -> tuple[int, int]:
-    """The first and the last of some rounds or repeats, from "A-B", (A, B) or one number."""
-    text = str(span) if isinstance(span, str | int) else "-".join(map(str, span))
-    if found := re.fullmatch(r"\s*([0-9]{1,6})\s*(?:-\s*([0-9]{1,6})\s*)?", text):
-        if 1 <= (first := int(found[1])) <= (last := int(found[2] or first)):
-            return first, last
-    raise BadInput(f'expected the first and the last, from 1, as in "2-5". Got {span!r:.60}.', *key)
+def span_of(given: str | int | Sequence[int], what: str, *key: str) -> tuple[int, int]:
+    """The first and the last, from "A-B", (A, B), one number or a Python range."""
+    ends = (given[0], given[-1]) if isinstance(given, range) and given and given.step == 1 else given
+    text = "-".join(map(str, ends)) if isinstance(ends, list | tuple) else str(ends)
+    found = re.fullmatch(r"\s*(\d{1,9})\s*(?:(?:[-–:]|\.\.)\s*(\d{1,9})\s*)?", text)
+    if found and 1 <= (first := int(found[1])) <= (last := int(found[2] or first)):
+        return first, last
+    raise BadInput(f"give {what} as FIRST-LAST, from 1, such as 1-3. Got {given!r:.80}.", *key)
 
 
 class Analysis(Struct, frozen=True):
@@ -140,7 +145,7 @@ class Analysis(Struct, frozen=True):
 
     @property
     def window(self) -> tuple[int, int] | None:
-        return None if self.rounds == "" else span_of(self.rounds, "analysis", "rounds")
+        return None if self.rounds == "" else span_of(self.rounds, "them", "analysis", "rounds")
 
 
 class Fork(Struct, frozen=True):
@@ -187,6 +192,13 @@ class Rejudging(Struct, frozen=True):
     """The new panel. In format 1 it took the original's place in the arenas' options."""
 
 
+class Cell(Struct, frozen=True):
+    """One level of each factor, and the study as it is there."""
+
+    levels: dict[str, str]
+    study: "Study"
+
+
 class Study(Struct, frozen=True):
     arenas: tuple[str, ...]
     agents: dict[str, Agent]
@@ -204,6 +216,14 @@ class Study(Struct, frozen=True):
     people: People = People()
     prompts: dict[str, str] = {}
     analysis: Analysis = Analysis()
+    sweep: dict[str, Any] = {}
+    factors: dict[str, Any] = {}
+    cells: tuple[Cell, ...] = ()
+    """With factors, the study's other keys are those of its first cell. See `cells_of`."""
+    suffixes: dict[str, str] = {}
+    """By group of trials: what ends their ids, to tell them from those of other levels."""
+    hidden: tuple[Cell, ...] = ()
+    """Earlier plans that hold trials or rounds which this one lacks, the newest first."""
     forks: tuple[Fork, ...] = ()
     shadow: Shadow | None = None
     rejudging: Rejudging | None = None
@@ -226,6 +246,10 @@ class Study(Struct, frozen=True):
     def plays(self) -> bool:
         """Whether any agent may yet be asked to move. If not, the run needs nothing of theirs."""
         return not self.rejudging
+
+    @property
+    def players(self) -> int:
+        return sum(1 if agent.count is None else agent.count for agent in self.agents.values())
 
     @property
     def is_scripted(self) -> bool:
