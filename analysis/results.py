@@ -106,7 +106,7 @@ class Report(Printable, frozen=True, kw_only=True):
         return paragraphs(self)
 
 
-_KINDS: dict[str, type[Struct]] = {
+_KINDS: dict[str, Any] = {
     field.name: kinds[0]
     for field in fields(Report)
     if len(kinds := get_args(field.type)) == 1 and kinds[0] is not str

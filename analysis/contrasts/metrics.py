@@ -73,7 +73,7 @@ def _gain(scores: Array) -> Array:
 
 
 def _slope(scores: Array) -> Array:
-    steps = np.arange(scores.shape[-1]) - (scores.shape[-1] - 1) / 2
+    steps = np.linspace(-1, 1, scores.shape[-1]) * (scores.shape[-1] - 1) / 2
     return (scores - scores[..., :1]) @ steps / (steps @ steps)
 
 

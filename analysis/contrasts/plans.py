@@ -8,7 +8,6 @@ import msgspec
 
 from ...engine.log.events import Opened
 from ...engine.log.reader import Store
-from ...engine.study.factors import cells_of
 from ...engine.study.settings import Study
 from ...engine.study.trials import trials_of
 from .verdicts import Plan
@@ -56,15 +55,21 @@ def plans(store: Store) -> dict[str, Plan]:
 
 
 def _plan(history: list[_Size]) -> Plan:
-    present, tested, is_shrunk = history[-1], list[object](), False
+    tested, cut_from = list[object](), list[_Size]()
+
+    def is_shrunk(size: _Size) -> bool:
+        return not all(larger.seals.keys() <= size.seals.keys() for larger in cut_from)
+
     for earlier, size in pairwise(history):
-        if max(earlier.seals.values(), default=0) < earlier.end and earlier[:3] not in tested:
+        is_played = max(earlier.seals.values(), default=0) < earlier.end
+        if is_played and not is_shrunk(earlier) and earlier[:3] not in tested:
             tested.append(earlier[:3])
         # Sizing a study by a pilot is sound. Cutting it once most of the rest is known is not.
         is_known = 2 * sum(seal < size.start for seal in size.seals.values()) > len(size.seals)
         is_smaller = size.repeats < earlier.repeats or size.rounds < earlier.rounds
         hides = any(earlier.seals[key] < size.start for key in earlier.seals.keys() - size.seals)
         if is_known and (hides or (is_smaller and size[:3] not in tested)):
-            is_shrunk |= not earlier.seals.keys() <= present.seals.keys()
+            cut_from.append(earlier)
     # A size that was tested before, and is returned to, keeps the level that it had.
-    return Plan([*tested, present[:3]].index(present[:3]), is_shrunk)
+    present = history[-1]
+    return Plan([*tested, present[:3]].index(present[:3]), is_shrunk(present))

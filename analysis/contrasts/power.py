@@ -1,5 +1,6 @@
 """What a study of some size can find, with the test and at the level that will apply to it."""
 
+from functools import lru_cache
 from math import sqrt
 from typing import NamedTuple
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from ...engine.errors import BadInput
 from ..statistics import chance_of_t, check_plan, critical, fewest
+from .samples import Array
 from .verdicts import FEWEST_REPEATS, level_of
 
 _SPREADS = 400
@@ -55,10 +57,18 @@ def detectable(
 
 def _chance(repeats: int, size: float, floor: float, alpha: float) -> float:
     """Of a verdict with the right sign. `size` and `floor` are in standard deviations."""
-    from scipy.special import chdtri, ndtr, ndtri
+    from scipy.special import ndtr, ndtri
 
     if not floor:
         return chance_of_t(repeats, size, alpha)
-    spreads = np.sqrt(chdtri(repeats - 1, (np.arange(_SPREADS) + 0.5) / _SPREADS) / (repeats - 1))
-    bars = np.maximum(critical(repeats, alpha) * spreads, ndtri(1 - alpha / 2) * floor)
+    bars = np.maximum(critical(repeats, alpha) * _spreads(repeats), ndtri(1 - alpha / 2) * floor)
     return float(ndtr(size * sqrt(repeats) - bars).mean())
+
+
+@lru_cache
+def _spreads(repeats: int) -> Array:
+    """Evenly spaced quantiles of the sample's standard deviation, where the true one is 1."""
+    from scipy.special import chdtri
+
+    shares = np.linspace(0, 1, 2 * _SPREADS + 1)[1::2]
+    return np.sqrt(chdtri(repeats - 1, shares) / (repeats - 1))

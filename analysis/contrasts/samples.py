@@ -16,8 +16,9 @@ OverRounds = Callable[[Array], Array]
 """Makes one figure of the last axis."""
 
 MOST_COARSE_VALUES = 11
-LEAST_SKEW = 0.5
-LEAST_KURTOSIS = 2.1
+MOST_SKEW = 0.4
+"""Of a difference, before the t test alone gives too many verdicts."""
+LEAST_KURTOSIS = 2.3
 """The normal's is 3. Below this, scores are spread evenly or lie in two heaps."""
 
 
@@ -80,18 +81,17 @@ def _least_variances(terms: Sequence[Term], over_rounds: OverRounds) -> Array:
         counts = [(~np.isnan(term.games)).sum((-1, -2)) for term in terms]
         share = sum(t.weight**2 * (1 / n).mean(-1) for t, n in zip(terms, counts, strict=True))
         least += is_coarse * share * _variance_in_rows(games.reshape(_rows_of(games)))
-    sizes = [term.games.shape[-1] for term in terms]
-    if min(sizes) < max(sizes):
-        # The side with fewer rollouts has often missed the rare scores that the other side met.
-        most = terms[sizes.index(max(sizes))]
-        rollouts = over_rounds(most.games.swapaxes(-1, -2))
-        share = sum(term.weight**2 / size for term, size in zip(terms, sizes, strict=True))
+    sizes = np.array([term.games.shape[-1] for term in terms])
+    if sizes.min() < sizes.max():
+        weights = np.array([term.weight for term in terms])
+        share = (weights**2 / sizes).sum()
+        rollouts = over_rounds(terms[sizes.argmax()].games.swapaxes(-1, -2))
         skew, kurtosis = _moments(rollouts)
-        lacking = (term for term in terms if term.games.shape[-1] < max(sizes))
-        tails = np.stack([skew * np.sign(term.weight) for term in lacking])
-        open_to = np.stack([tails.min(0) < -LEAST_SKEW, tails.max(0) > LEAST_SKEW])
-        open_to |= is_coarse | (kurtosis < LEAST_KURTOSIS)
-        least = np.maximum(least, open_to * share * _variance_in_rows(rollouts))
+        # The side with fewer rollouts has often missed the rare scores that the other met.
+        skew = skew * (weights**3 / sizes**2).sum() / share**1.5
+        is_lumpy = is_coarse | ((kurtosis < LEAST_KURTOSIS) & (sizes.min() == 1))
+        applies = np.stack([skew < -MOST_SKEW, skew > MOST_SKEW]) | is_lumpy
+        least = np.maximum(least, applies * share * _variance_in_rows(rollouts))
     return least
 
 
@@ -113,9 +113,8 @@ def _is_coarse(games: Array) -> Flags:
 
 
 def _moments(rollouts: Array) -> tuple[Array, Array]:
-    """Skew and kurtosis."""
-    flat = rollouts.reshape(*rollouts.shape[:-2], -1)
-    off = flat - mean(flat)[..., None]
+    """Skew and kurtosis among the rollouts of a repeat, pooled."""
+    off = (rollouts - mean(rollouts)[..., None]).reshape(*rollouts.shape[:-2], -1)
     spread = np.sqrt(mean(off * off))
     unit = off / np.where(spread > 0, spread, 1)[..., None]
     square = unit * unit

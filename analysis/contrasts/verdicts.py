@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ..statistics import ALPHA
+from ..statistics import ALPHA, critical
 from .samples import Array, Flags, Sample
 
 FEWEST_REPEATS = 3
@@ -82,16 +82,18 @@ class Tested(NamedTuple):
 
 def tested(sample: Sample, level: float) -> Tested:
     """The t test over repeats. With a floor, a z test at that spread must agree."""
-    from scipy.special import ndtr, ndtri, stdtr, stdtrit  # Slow to import.
+    from scipy.special import ndtr, ndtri, stdtr  # Slow to import.
 
     values, below, above = sample
-    count, mean, sd = values.shape[-1], values.mean(-1), values.std(-1, ddof=1)
+    count: int = values.shape[-1]
+    mean, sd = values.mean(-1), values.std(-1, ddof=1)
     # Differences that are equal but for rounding would otherwise give p = 0.
     is_flat = sd <= 1e-12 * np.maximum(abs(mean), 1)
     is_known = ~is_flat | (np.minimum(below, above) > 0)
     # Coarse values can agree by chance, above all where a trial keeps to its first luck.
     below, above = (np.where(is_flat, np.maximum(f, abs(mean)), f) for f in (below, above))
-    by_t, z = stdtrit(count - 1, 1 - level / 2) * sd, ndtri(1 - level / 2)
+    by_t: Array = critical(count, level) * sd
+    z = float(ndtri(1 - level / 2))
     size, floor = abs(mean) * count**0.5, np.where(mean > 0, below, above)
     with np.errstate(divide="ignore", invalid="ignore"):
         p = 2 * np.fmax(stdtr(count - 1, -size / sd), ndtr(-size / floor))
@@ -104,7 +106,7 @@ def tested(sample: Sample, level: float) -> Tested:
 def corrected(ps: Array, level: float) -> tuple[Array, Flags]:
     """Holm's p along the last axis, where NaN counts as 1, and which of them give a verdict."""
     order = np.argsort(ps)
-    steps = np.take_along_axis(ps, order, -1) * np.arange(ps.shape[-1], 0, -1)
+    steps = np.take_along_axis(ps, order, -1) * np.linspace(ps.shape[-1], 1, ps.shape[-1])
     holm = np.take_along_axis(np.minimum(np.maximum.accumulate(steps, -1), 1), order.argsort(), -1)
     return holm, holm < level
 

@@ -48,8 +48,8 @@ def write_report(
             kept += files_of(store)
         found = msgspec.to_builtins(report(path, influence=True))
         reports[name] = msgspec.convert(portable(found), Report)
-    rows = msgspec.to_builtins(list(between_runs(list(paths.values())))) if len(paths) > 1 else []
-    between = msgspec.convert(portable(rows), list[Contrast])
+    rows = list(between_runs(list(paths.values())) if len(paths) > 1 else ())
+    between = msgspec.convert(portable(msgspec.to_builtins(rows)), list[Contrast])
     page, assets = render(", ".join(reports), list(_sections(reports, studies, between)))
     written = {Path(files) / name: content for name, content in assets.items()} if files else {}
     if out:

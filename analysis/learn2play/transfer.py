@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ..contrasts.comparisons import Compared, Question, compared
 from ..contrasts.runs import CellData
@@ -55,7 +56,7 @@ def transfer(cell: CellData, contrasts: Sequence[Compared]) -> Iterator[Transfer
         if drops:
             games = [drop for drop in drops.values() if drop]
             weights, test = [game.weight for game in games], tests.get(who[:4])
-            yield Transfer(
+            row = Transfer(
                 *who,
                 weighted_mean([game.ls_fixed for game in games], weights),
                 weighted_mean([game.ls_reshuffled for game in games], weights),
@@ -63,8 +64,9 @@ def transfer(cell: CellData, contrasts: Sequence[Compared]) -> Iterator[Transfer
                 weighted_spread([game.drop_sd for game in games], weights),
                 games,
                 [arena for arena, drop in drops.items() if not drop],
-                *((test.low, test.high, test.p_holm, test.verdict, test.note) if test else ()),
             )
+            names = "low", "high", "p_holm", "verdict", "note"
+            yield replace(row, **{name: getattr(test, name) for name in names if test})
 
 
 def _drop(arena: str, found: Compared) -> Drop | None:

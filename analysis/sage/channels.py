@@ -85,7 +85,10 @@ def _means(cell: CellData) -> Iterator[ChannelMean]:
             social[unit.arena, unit.channel].append(unit)
     for key, units in social.items():
         games = [unit.values(SCORE) for unit in units]
-        if not games or not (kept := counted(~np.isnan([g[..., 0] for g in games]).any(0))).any():
+        if (
+            not games
+            or not (kept := counted(~np.isnan(np.sum([g[..., 0] for g in games], 0)))).any()
+        ):
             continue
         games = [np.where(kept[..., None], own, np.nan)[kept.any(1)] for own in games]
         means = np.array([mean(mean(own)) for own in games])

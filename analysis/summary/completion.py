@@ -7,7 +7,6 @@ from msgspec import Struct
 
 from ...engine.log.events import Abandoned, Failed, Place
 from ...engine.log.reader import Store
-from ...engine.study.factors import cells_of
 from ...engine.study.settings import Study
 from ...engine.study.trials import episodes_per_round, league_of, trials_of
 from ..rows import InCell

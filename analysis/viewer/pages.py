@@ -78,7 +78,11 @@ def overview(store: Store) -> Json:
             if is_planned(place)
             for seat in end.seats
         ],
-        "playing": [at for at in map(Place._make, started) if at not in ended and at not in abandoned and is_planned(at)],
+        "playing": [
+            at
+            for at in map(Place._make, started)
+            if at not in ended and at not in abandoned and is_planned(at)
+        ],
     }
 
 

@@ -26,7 +26,7 @@ def measure(options: Namespace) -> list[Row]:
     with tempfile.TemporaryDirectory() as scratch:
         large_run.make(run := options.factor_run or Path(scratch, "factors.db"), SIZE, FACTORS)
         announce("its analysis")
-        calls = execute(KIBITZ, "status", run, "--json").json()["calls"]
+        calls = execute(KIBITZ, "export", run, "calls").lines
         by = "compare", "--by", "history.calls"
         commands = [("report",), ("report", "--json"), by, (*by, "--metric", "dollars")]
         ran = {" ".join(words): execute(KIBITZ, *words, run) for words in commands}

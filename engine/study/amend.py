@@ -206,7 +206,8 @@ def _plan(study: Study) -> Iterator[tuple[Key, Any]]:
     yield ("repeats",), study.repeats
     yield from ((("options", arena, "rounds"), study.rounds_of(arena)) for arena in study.arenas)
     yield from ((("factors", name), sorted(levels)) for name, levels in factors_of(study).items())
-    yield from flattened({("limits",): study.limits, ("people",): study.people, ("analysis",): study.analysis})
+    yield from flattened({("limits",): study.limits, ("people",): study.people})
+    yield from flattened({("analysis",): study.analysis})
 
 
 def _not_covered(earlier: Sequence[Cell], cells: Sequence[Cell]) -> list[Cell]:

@@ -122,7 +122,9 @@ class Limits(Struct, frozen=True):
 
 def span_of(given: str | int | Sequence[int], what: str, *key: str) -> tuple[int, int]:
     """The first and the last, from "A-B", (A, B), one number or a Python range."""
-    ends = (given[0], given[-1]) if isinstance(given, range) and given and given.step == 1 else given
+    ends = (
+        (given[0], given[-1]) if isinstance(given, range) and given and given.step == 1 else given
+    )
     text = "-".join(map(str, ends)) if isinstance(ends, list | tuple) else str(ends)
     found = re.fullmatch(r"\s*(\d{1,9})\s*(?:(?:[-–:]|\.\.)\s*(\d{1,9})\s*)?", text)
     if found and 1 <= (first := int(found[1])) <= (last := int(found[2] or first)):

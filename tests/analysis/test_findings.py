@@ -18,7 +18,7 @@ def test_the_first_look_finds_a_gain_only_for_the_adopter_that_sees_its_peers(tm
     assert [(row.channel, row.verdict) for row in found.channels.comparisons] == [
         ("full", "better")
     ]
-    assert (found.comparisons, len(found.curves)) == (7, 2 * 2 * 3 * 6)
+    assert (found.comparisons, len(found.curves)) == (8 + 12, 2 * 2 * 3 * 6)
     # It takes up the expert's play once. After that they share a world, and neither moves.
     [edge] = [edge for edge in found.influence if edge.moved_towards]
     assert (edge.channel, edge.round, edge.reader, edge.author) == ("full", 2, "adopter", "expert")

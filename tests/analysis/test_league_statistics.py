@@ -1,6 +1,7 @@
 import pytest
 
-from kibitz.analysis.branches.shadow import drop_of
+from kibitz.analysis.branches.shadow import drops_of
+from kibitz.analysis.contrasts.verdicts import Plan
 from kibitz.analysis.sage.league import Leagues, win_rate
 from kibitz.analysis.sage.teg import baseline, teg
 from kibitz.analysis.statistics import wilson
@@ -30,6 +31,14 @@ def league(rows, agents="ABCDE", repeats=1, rounds=2):
     agents = dict.fromkeys(agents, Agent("script/random"))
     study = Study(("game",), agents, repeats=repeats, options={"game": {"rounds": rounds}})
     return Leagues(study, "game", "full", rows)
+
+
+def gains_in(found):
+    return teg(found, Plan())
+
+
+def drop_of(repeats):
+    return drops_of([(repeats, None)], Plan())[0]
 
 
 def worked_round():
@@ -65,7 +74,7 @@ def test_the_worked_round_has_its_mean_ranks_and_wins():
 
 
 def test_a_pair_that_never_met_has_no_rate():
-    assert win_rate([{"A": 1, "B": 2}], "A", "C") is None
+    assert win_rate([{"A": [1], "B": [2]}], "A", "C") is None
 
 
 def test_the_baseline_counts_strictly_better_cross_pairs():
@@ -77,7 +86,7 @@ def test_the_baseline_counts_strictly_better_cross_pairs():
 
 
 def test_teg_is_the_first_bracket_minus_the_second():
-    cell, _ = teg(league([*duel(1, 1, 1), *duel(1, 2, 3, (1, 2.5, 2.5, 4))], "AB"))
+    cell, _ = gains_in(league([*duel(1, 1, 1), *duel(1, 2, 3, (1, 2.5, 2.5, 4))], "AB"))
 
     assert (cell.social_gain, cell.self_gain, cell.teg) == close(2 / 3, 0.0625, 0.6042)
     assert (cell.low, cell.note) == (None, "needs at least 2 repeats")
@@ -87,7 +96,7 @@ def test_teg_has_its_interval_over_repeats_and_holm_across_every_cell():
     gains = enumerate([1, 2, 0, 1, 2], 1)
     rows = [row for q, gain in gains for row in (*duel(q, 1, 1), *duel(q, 2, 1 + gain))]
 
-    cell, unmet, *_ = teg(league(rows, "ABC", repeats=5))
+    cell, unmet, *_ = gains_in(league(rows, "ABC", repeats=5))
 
     assert (cell.teg, cell.low, cell.high) == close(0.4, 0.0537, 0.7463)
     assert cell.p_holm == pytest.approx(6 * cell.p)
@@ -97,7 +106,7 @@ def test_teg_has_its_interval_over_repeats_and_holm_across_every_cell():
 def test_an_unfinished_league_compares_the_latest_round_that_all_repeats_played():
     rows = [*duel(1, 1, 0), *duel(1, 2, 1), *duel(1, 3, 3), *duel(2, 1, 0), *duel(2, 2, 2)]
 
-    cell, _ = teg(league(rows, "AB", repeats=2, rounds=9))
+    cell, _ = gains_in(league(rows, "AB", repeats=2, rounds=9))
 
     assert (cell.round, cell.repeats, cell.teg) == close(2, 2, 0.5)
 

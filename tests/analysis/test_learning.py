@@ -4,7 +4,7 @@ from statistics import fmean
 import pytest
 from pytest import approx
 
-from kibitz.analysis import export, report
+from kibitz.analysis import compare, export, report
 from kibitz.engine import RunSuspended, run
 from kibitz.engine.seeds import derive
 from support.server import Answer, Raw
@@ -137,6 +137,34 @@ def test_a_held_fixed_twin_gives_the_transfer_drop_and_stays_out_of_the_aggregat
     assert (total.games, total.max, total.held_fixed, total.omitted) == (2, 7, [B], {})
     assert (transfer.ls_fixed, transfer.ls_reshuffled, transfer.drop) == approx((7, 2, 5))
     assert transfer.drop_sd == approx(2**0.5)
+    [contrast] = [row for row in found.contrasts if (row.metric, row.agent) == ("ls", "ada")]
+    assert (contrast.a, contrast.delta) == (f"{contrast.b}@fixed", approx(5))
+    assert (transfer.low, transfer.high) == approx((5 - 12.7062, 5 + 12.7062), abs=1e-4)
+    assert (transfer.verdict, transfer.note) == (None, "a verdict needs at least 3 repeats")
+
+
+def test_a_curve_is_printed_by_episode_unless_the_games_differ_in_length(played, tmp_path):
+    def curve(found):
+        lines = str(found).partition("to the last of the window\n")[2].splitlines()
+        return [line.split()[1:] for line in lines[:2]]
+
+    four, two = game(A, [[10, 40, 20, 30]]), game(B, [[0, 10]])
+    mixed = report(run(study({A: four, B: two}), tmp_path / "mixed.db"))
+
+    assert curve(played({A: four})) == [list("1234"), ["10.0", "40.0", "20.0", "30.0"]]
+    assert curve(mixed)[0][::9] == ["0%", "100%"]
+
+
+@pytest.mark.parametrize("metric", ["Max", "Mean", "LG", "LS"])
+def test_a_suites_contrast_is_the_difference_of_its_leaderboard(played, tmp_path, metric):
+    options = {A: game(A, WORKED_A, reference=200), B: game(B, WORKED_B, reference=50, weight=3)}
+    agents = {"ada": {"model": "script/take"}, "bo": {"model": "script/random"}}
+    ada, bo = (getattr(row, metric.lower()) for row in played(options, agents=agents).learning)
+
+    [row] = compare(tmp_path / "run.db", "agent", metric=metric)
+
+    assert (row.mean_a, row.mean_b, row.delta) == approx((ada, bo, ada - bo))
+    assert row.exploratory == (metric != "Mean")
 
 
 def test_one_game_under_two_sets_of_options_is_not_counted_twice(played):

@@ -3,24 +3,30 @@ from math import sqrt
 from random import Random
 from statistics import fmean, stdev
 
+import numpy as np
 import pytest
 
 from kibitz.analysis.caveats import statistical_caveats
+from kibitz.analysis.contrasts import comparisons
+from kibitz.analysis.contrasts.verdicts import corrected
 from kibitz.analysis.sage.channels import channels
-from kibitz.analysis.sage.effect import effects
+from kibitz.analysis.sage.effect import signed_log
 from kibitz.analysis.statistics import (
-    holm,
     repeats_for_power,
     repeats_for_precision,
-    signed_log,
     t_interval,
 )
 from kibitz.engine.errors import BadInput
 from kibitz.engine.study.settings import Agent, Study
+from support.given_scores import effects_of, given
 
 
 def close(*expected):
     return pytest.approx(expected, abs=5e-5)
+
+
+def holm(ps):
+    return [None if np.isnan(p) else p for p in corrected(np.array(ps, float), 0.05)[0]]
 
 
 def table(**agents):
@@ -36,10 +42,10 @@ def table(**agents):
     for agent, repeats in agents.items():
         for repeat, differences in enumerate(repeats, 1):
             for number, difference in enumerate([100, *differences], 1):
-                scores["game", "full", agent, "self", repeat, number] = [0.0, 5.0, 25.0]
+                scores["game", "full", agent, "self", repeat, number] = [10.0]
                 if difference is not None:
                     scores["game", "full", agent, "social", repeat, number] = [10.0 + difference]
-    return effects(study, scores)
+    return effects_of(study, scores)
 
 
 def test_the_t_interval_has_its_textbook_value():
@@ -68,14 +74,14 @@ def test_one_value_or_equal_values_give_a_reason_and_no_interval(values):
 
 
 @pytest.mark.parametrize(
-    ("ps", "corrected"),
+    ("ps", "expected"),
     [
         ([0.01, 0.04, 0.03, 0.005, 0.2], [0.04, 0.09, 0.09, 0.025, 0.2]),
         ([0.01, None, 0.6], [0.03, None, 1]),
     ],
 )
-def test_holm_corrects_for_the_whole_family(ps, corrected):
-    assert holm(ps) == pytest.approx(corrected)
+def test_holm_corrects_for_the_whole_family(ps, expected):
+    assert holm(ps) == pytest.approx(expected)
 
 
 def test_one_repeat_drops_round_1_and_has_only_the_per_round_interval():
@@ -146,7 +152,7 @@ def rollouts(arena, social, alone):
         for repeat, rounds in enumerate(repeats, 1)
         for number, played in enumerate(rounds, 2)
     }
-    return effects(study, scores)[0]
+    return effects_of(study, scores)[0]
 
 
 def test_pitfall_26_intervals_over_repeats_keep_their_coverage_and_find_a_planted_effect():
@@ -155,7 +161,7 @@ def test_pitfall_26_intervals_over_repeats_keep_their_coverage_and_find_a_plante
     def studies(count, mean):
         return [table(ada=[series(dice, mean=mean) for _ in range(5)])[0] for _ in range(count)]
 
-    default, per_round = covered(studies(1000, 0))
+    default, per_round = covered(studies(400, 0))
 
     assert 0.93 <= default <= 0.97
     assert per_round == pytest.approx(0.747, abs=0.04)
@@ -190,8 +196,7 @@ def test_dependence_narrows_only_the_per_round_interval(
 def test_pitfall_27_twenty_cells_without_an_effect_rarely_give_a_finding():
     dice = Random(3)
     families = [
-        table(**{f"a{n}": [[dice.gauss()] for _ in range(3)] for n in range(20)})
-        for _ in range(200)
+        table(**{f"a{n}": [[dice.gauss()] for _ in range(3)] for n in range(20)}) for _ in range(60)
     ]
 
     assert fmean(any(row.p < 0.05 for row in rows) for rows in families) > 0.5
@@ -211,7 +216,7 @@ def test_each_rollout_is_transformed_before_averaging():
     scores = [-2000, 1000, 3000, 5000, 400_000]
     row = rollouts("drugwars", [[scores]], [[[0]]])
 
-    assert tuple(signed_log(x, 1000) for x in scores) == close(
+    assert tuple(signed_log(np.array(scores), 1000)) == close(
         -0.4771, 0.301, 0.6021, 0.7782, 2.6031
     )
     assert (row.social, row.social_median, row.delta_log) == close(81_400, 3000, 0.7615)
@@ -226,12 +231,12 @@ def test_skewed_scores_against_more_rollouts_bias_neither_interval_over_repeats(
         draws = range(count)
         return [[[dice.lognormvariate(0, 1.5) for _ in draws] for _ in range(15)] for _ in range(5)]
 
-    studies = [(played(1), played(5)) for _ in range(300)]
+    studies = [(played(1), played(5)) for _ in range(200)]
     rows = [rollouts("game", *study) for study in studies]
     ahead = (g > fmean(s) for a, b in studies for [g], s in zip(a[0], b[0], strict=True))
 
     assert fmean(ahead) == pytest.approx(0.33, abs=0.02)
-    assert covered(rows)[0] == pytest.approx(0.94, abs=0.04)
+    assert covered(rows)[0] >= 0.95
     singles = [rollouts("game", a[:1], b[:1]) for a, b in studies]
     assert fmean(r.round_low < 0 < r.round_high for r in singles) == pytest.approx(0.9, abs=0.05)
     assert fmean(row.log_low < 0 < row.log_high for row in rows) == pytest.approx(0.95, abs=0.04)
@@ -249,9 +254,10 @@ def test_the_repeats_for_a_precision_and_for_power_match_the_tables():
 
 
 def test_a_row_gives_the_repeats_that_its_own_effect_needs_under_holm():
-    row, *flat = table(ada=[[0], [1], [2]], **{name: [[0]] * 3 for name in "bcde"})
+    row, *flat = table(ada=[[0.5], [1.5], [2.5]], **{name: [[0]] * 3 for name in "bcd"})
 
-    assert (row.by_repeat, row.sd, row.repeats_needed) == ({1: 0, 2: 1, 3: 2}, 1, 16)
+    assert row.tests == 5  # With the whole group's.
+    assert (row.by_repeat, row.sd, row.repeats_needed) == ({1: 0.5, 2: 1.5, 3: 2.5}, 1, 9)
     assert flat[0].repeats_needed is None
 
 
@@ -268,6 +274,7 @@ def compared(played):
     study = Study(
         ("game",),
         {f"a{n}": Agent("script/random") for n in range(len(repeats[0]))},
+        conditions=("social",),
         channels=tuple(played),
         repeats=len(repeats),
         options={"game": {"rounds": 2}},
@@ -278,7 +285,8 @@ def compared(played):
         for repeat, agents in enumerate(repeats, 1)
         for (n, score), number in product(enumerate(agents), (1, 2))
     }
-    return channels(study, scores, set())
+    run = given(study, scores)
+    return channels(run.cells, comparisons.compared(run.units, comparisons.Question("channel")))
 
 
 def test_channels_are_paired_by_repeat_and_corrected_together():

@@ -20,6 +20,7 @@ from kibitz.engine.study.amend import amended
 from kibitz.engine.study.settings import (
     DERIVED_KEYS,
     Agent,
+    Analysis,
     Limits,
     Model,
     People,
@@ -68,6 +69,8 @@ REFUSED = {
     "options.drugwars.move_clock_s": 100,
 }
 TAKEN = {
+    "analysis.metric": "faults",
+    "analysis.rounds": "1-2",
     "limits.usd": 500,
     "limits.concurrency": 1,
     "people.host": "localhost",
@@ -149,6 +152,7 @@ def test_pitfall_19_every_field_of_a_study_is_edited_below():
         "models.ada.": Model,
         "summary.": Summary,
         "history.": Reading,
+        "analysis.": Analysis,
         "limits.": Limits,
         "people.": People,
         "options.drugwars.": DrugWarsOptions,
@@ -156,7 +160,7 @@ def test_pitfall_19_every_field_of_a_study_is_edited_below():
     keys = {prefix + field.name for prefix, table in tables.items() for field in fields(table)}
 
     untested = keys - {*REFUSED, *TAKEN, *DERIVED_KEYS, *OF_THE_PLAN, "options.drugwars.rounds"}
-    whole = {"models", "summary", "history", "limits", "people", "options"}
+    whole = {"models", "summary", "history", "limits", "people", "analysis", "options"}
     assert untested == {*whole, "prompts", "agents.ada.prompts", "agents.ada.harness_options"}
 
 
