@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from itertools import pairwise, product
+from math import inf
 from typing import NamedTuple
 
 import msgspec
@@ -12,9 +13,10 @@ from ...engine.study.settings import Study
 from ...engine.study.trials import trials_of
 from .verdicts import Plan
 
-_OPENED = "SELECT id, body FROM events WHERE kind = 'opened' ORDER BY id"
-_SEALED = "SELECT trial, round, min(id) FROM events WHERE kind = 'sealed' GROUP BY trial, round"
-_NEVER = 2**63
+# By time, since a merged run holds all its sessions before its trials.
+_OPENED = "SELECT at, body FROM events WHERE kind = 'opened' ORDER BY id"
+_SEALED = "SELECT trial, round, min(at) FROM events WHERE kind = 'sealed' GROUP BY trial, round"
+_NEVER = inf
 
 
 class _Size(NamedTuple):
@@ -23,16 +25,16 @@ class _Size(NamedTuple):
     repeats: int
     rounds: int
     analysis: object
-    seals: dict[tuple[str, int], int]
-    """For each planned trial and round, the id of the event that sealed it."""
-    start: int
-    end: int
+    seals: dict[tuple[str, int], float]
+    """For each planned trial and round, when it was sealed."""
+    start: float
+    end: float
 
 
 def plans(store: Store) -> dict[str, Plan]:
     """By arena of the present study."""
     read = msgspec.json.Decoder(Opened).decode
-    studies: dict[int, Study] = {}
+    studies: dict[float, Study] = {}
     latest: Study | None = None
     for start, body in store.query(_OPENED):
         if (study := read(body).study) != latest:
@@ -43,7 +45,7 @@ def plans(store: Store) -> dict[str, Plan]:
     sealed = {(trial, number): when for trial, number, when in store.query(_SEALED)}
     history: dict[str, list[_Size]] = defaultdict(list)
     for (start, study), end in zip(studies.items(), [*list(studies)[1:], _NEVER], strict=True):
-        seals: dict[str, dict[tuple[str, int], int]] = defaultdict(dict)
+        seals: dict[str, dict[tuple[str, int], float]] = defaultdict(dict)
         for trial in trials_of(study):
             for key in product([trial.id], range(1, trial.rounds + 1)):
                 seals[trial.arena][key] = sealed.get(key, _NEVER)

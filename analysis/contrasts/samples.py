@@ -78,9 +78,7 @@ def _least_variances(terms: Sequence[Term], over_rounds: OverRounds) -> Array:
     is_coarse = _is_coarse(games)
     least = np.zeros((2, *is_coarse.shape))
     if over_rounds is mean and is_coarse.any():
-        counts = [(~np.isnan(term.games)).sum((-1, -2)) for term in terms]
-        share = sum(t.weight**2 * (1 / n).mean(-1) for t, n in zip(terms, counts, strict=True))
-        least += is_coarse * share * _variance_in_rows(games.reshape(_rows_of(games)))
+        least += is_coarse * _sampling_variance(terms, games)
     sizes = np.array([term.games.shape[-1] for term in terms])
     if sizes.min() < sizes.max():
         weights = np.array([term.weight for term in terms])
@@ -95,9 +93,21 @@ def _least_variances(terms: Sequence[Term], over_rounds: OverRounds) -> Array:
     return least
 
 
-def _rows_of(games: Array) -> tuple[int, ...]:
-    """The shape with a row for each world."""
-    return *games.shape[:-3], -1, games.shape[-1]
+def _sampling_variance(terms: Sequence[Term], games: Array) -> Array:
+    """What independent games imply. `games` has all the terms' side by side."""
+    lead = games.shape[:-3]
+    within_worlds = _variance_in_rows(games.reshape(*lead, -1, games.shape[-1]))
+    every = games.reshape(*lead, -1)
+    # One more game at each end of the scale, or a clean sweep would imply no chance at all.
+    ends = np.stack([np.fmin.reduce(every, -1), np.fmax.reduce(every, -1)], -1)
+    pooled, apart = np.zeros(lead), np.zeros(lead)
+    for term in terms:
+        share = term.weight**2 * (1 / (~np.isnan(term.games)).sum((-1, -2))).mean(-1)
+        own = np.concatenate([term.games.reshape(*lead, -1), ends], -1)
+        pooled = pooled + share * within_worlds
+        apart = apart + share * _variance_in_rows(own[..., None, :])
+    # The first is swollen by a real difference, and the second by the luck of the worlds.
+    return np.minimum(pooled, apart)
 
 
 def _variance_in_rows(rows: Array) -> Array:

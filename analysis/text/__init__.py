@@ -74,7 +74,12 @@ def _findings(report: Report) -> Iterator[str]:
         rows = ((*_who(s), s.episodes, number(s.mean), number(s.median)) for s in others)
         yield table([*_WHO, ">episodes", ">mean", ">median"], rows)
     yield from _channels(report)
-    yield from contrasts.in_brief([row for row in report.contrasts if not _is_shown(row)])
+    rest = [row for row in report.contrasts if not _is_shown(row)]
+    if any(row.metric in ("mean", "ls") for row in rest):
+        # A suite's own contrasts stand for those of its games.
+        games = {row.arena for row in report.learning_by_game if not row.raw}
+        rest = [r for r in rest if r.metric != "score" or r.within.get("arena", r.a) not in games]
+    yield from contrasts.in_brief(rest)
     yield from _judged(report.judged)
     yield from leagues.leagues(report)
     yield from _faults(report)

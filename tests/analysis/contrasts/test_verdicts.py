@@ -12,6 +12,7 @@ from kibitz.analysis.sage.teg import stands_out, teg
 from kibitz.analysis.statistics import t_interval
 from kibitz.engine import RunSuspended, give_up, run
 from kibitz.engine.study.settings import Agent, Study
+from kibitz.replay import merge
 from support.bids import ANONYMOUS, AUCTION, BIDS, STAR, bids
 from support.given_scores import effects_of
 from support.server import Answer
@@ -154,6 +155,16 @@ def test_each_extension_is_tested_at_a_stricter_level_with_an_interval_to_match(
     assert (last.high - last.delta) / (last.sd / 5**0.5) == pytest.approx(6.7583, abs=1e-4)
     assert "extended 3 time(s)" in str(report(path))
     assert "99.75% interval" in str(compare(path, "agent"))
+
+
+def test_merging_does_not_hide_an_extension(path, tmp_path):
+    by_agent(path, {"repeats": 3})
+    by_agent(path, {"repeats": 5}, repeats="4")
+    by_agent(tmp_path / "share.db", {"repeats": 5}, repeats="5")
+
+    [row] = compare(merge([path, tmp_path / "share.db"], tmp_path / "whole.db"), "agent")
+
+    assert (row.repeats, row.alpha, row.verdict) == (5, 0.01, "higher")
 
 
 def test_a_result_that_would_pass_at_first_is_inconclusive_after_an_extension(path, tmp_path):
