@@ -64,7 +64,7 @@ def drops_of(
     for met, (repeats, obstacle) in zip(counts, family, strict=True):
         if met:
             sample = of_rates(*np.array(met, float).T)
-            claims.append(Claim(sample, obstacle, (*met, obstacle)))
+            claims.append(Claim(sample, obstacle))
         else:
             note = "the two shared no game" if repeats else "no repeat has finished"
             claims.append(Claim(None, note))
@@ -122,10 +122,11 @@ def shadow_test(study: Study, episodes: list[Row], missing: list[GivenUp]) -> Sh
     def pooled(number: int) -> Pooled:
         here = [arm for arm in arms if arm.round == number]
         pairs = [[a for a in here if a.pair == n + 1] for n in range(len(test.replacements))]
-        whole, *singly = drops_of(list(map(counts, [here, *pairs])), plan)
-        named = zip(test.replacements, singly, strict=True)
+        # One replacement is its own pool, and so one test.
+        drops = drops_of(list(map(counts, [here, *pairs] if len(pairs) > 1 else pairs)), plan)
+        named = zip(test.replacements, drops[-len(pairs) :], strict=True)
         replacements = [Replacement(model=name, **asdict(drop)) for name, drop in named]
-        return Pooled(round=number, replacements=replacements, **asdict(whole))
+        return Pooled(round=number, replacements=replacements, **asdict(drops[0]))
 
     return ShadowTest(
         **asdict(pooled(test.round)),
