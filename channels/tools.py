@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby, islice
 from operator import attrgetter
-from typing import Annotated
+from typing import Annotated, cast
 
 import msgspec
 from msgspec import Meta, Struct
@@ -13,6 +13,7 @@ from ..engine.arena import Action, Tool
 from ..engine.channel import Document
 from ..engine.log.events import Event, Read, encode
 from ..engine.prompts import Prompts
+from .in_prompt import shown_within
 from .quoting import quoted
 
 PAGE_CHARS = 10_000
@@ -45,6 +46,7 @@ class HistoryTools:
         self.calls_left = calls
         self._documents = documents
         self._record = record
+        self._prompts = prompts
         self._text = prompts.text
 
     @property
@@ -67,6 +69,32 @@ class HistoryTools:
         )
 
     def call(self, action: Action) -> str:
+        return "".join(self.results(action))
+
+    def results(self, action: Action) -> Sequence[str]:
+        """Each of several records takes a call, so that a reader's budget is what it was."""
+        if not (names := self._several(action)):
+            return [self._call(action)]
+        reads = (Action(action.tool, action.arguments | {"id": name}) for name in names)
+        pages = [self._call(read) for read in islice(reads, max(self.calls_left, 0) + 1)]
+        return [piece for page in pages for piece in (page, "\n\n")][:-1]
+
+    def _several(self, action: Action) -> list[str]:
+        given = action.arguments.get("id") if action.tool == "read_history" else None
+        if isinstance(given, list):
+            given = "|".join(map(str, cast(list[object], given)))
+        elif not (isinstance(given, str) and ("|" in given or "," in given)):
+            return []
+        # No label holds a bar. A comma, which models use all the same, may be part of an id.
+        known = {document.id for document in self._documents}
+        parts = [given] if given in known else given.split("|" if "|" in given else ",")
+        names = [*dict.fromkeys(filter(None, (part.strip() for part in parts)))]
+        return names if known.intersection(names) else []
+
+    def listing(self) -> str:
+        return self._list(None, None)
+
+    def _call(self, action: Action) -> str:
         if self.calls_left <= 0:
             return self._text("history_no_calls_left")
         self.calls_left -= 1
@@ -87,6 +115,11 @@ class HistoryTools:
             answer = self._text("history_bad_call", error=str(error)[:200])
         self._record(Read(Action(action.tool, action.arguments), list(shown), sum(shown.values())))
         return answer
+
+    def in_prompt(self, budget_chars: int, seed: int) -> str:
+        text, chars = shown_within(self._documents, budget_chars, seed, self._prompts)
+        self._record(Read(Action("prompt"), list(chars), sum(chars.values())))
+        return text
 
     def _list(self, number: int | None, agent: str | None) -> str:
         wanted = (

@@ -19,6 +19,7 @@ from . import (
     sandbox,
     study,
     throttle,
+    tokens,
     viewer,
 )
 
@@ -38,5 +39,6 @@ SECTIONS = {
     "sandbox": sandbox,
     "study": study,
     "throttle": throttle,
+    "tokens": tokens,
     "viewer": viewer,
 }
