@@ -31,7 +31,7 @@ from .sage.channels import ChannelComparison, ChannelMean, Channels, channels
 from .sage.effect import Effect, effects, effects_since_fork
 from .sage.league import Standing, WinRate, leagues
 from .sage.teg import Teg, teg
-from .summary.completion import Completion, GivenUp, completion
+from .summary.completion import Completion, GivenUp, completion, measured
 from .summary.curves import CurvePoint, curves
 from .summary.history_use import HistoryUse, history_use
 from .summary.influence import Influence, influence_map
@@ -166,11 +166,11 @@ def _report(run: RunData, influence: bool) -> Report:
         entries = cell.entries
         return costs(cell.study, entries, overall(entries), run.shares) if entries else []
 
-    played = {cell: leagues(cell.study, cell.complete) for cell in cells}
+    played = {cell: leagues(cell.study, cell.all_complete) for cell in cells}
     used, failures = history_use(store), list(store.every(Failed))
     history = each(lambda cell: (use for use in used if use.levels == cell.levels))
     served = served_by(charge for _, charge in run.billed)
-    scores = each(lambda cell: scores_of(cell.rows))
+    scores = each(lambda cell: scores_of(measured(cell.rows)))
     deltas, since_fork = effects(of("condition", "score")), list(effects_since_fork(cells, forks))
     done = each(lambda cell: completion(failures, cell.study, cell.rows, cell.missing))
     gains = each(lambda c: (r for own in played[c] for r in teg(own, run.plans[own.arena])))
@@ -209,7 +209,7 @@ def _report(run: RunData, influence: bool) -> Report:
         habits=each(lambda cell: habits(cell.entries)),
         costs=each(paid),
         scores=scores,
-        judged=each(lambda cell: judged(cell.study, cell.rows)),
+        judged=each(lambda cell: judged(cell.study, measured(cell.rows))),
         history=history,
         spending=spending(study, run.billed, run.forked_trials),
         served=served,

@@ -23,6 +23,8 @@ class Change(Struct, frozen=True):
     trials: list[str]
     """Where it holds. A later fork from an earlier point takes trials away."""
     everywhere: bool
+    without: str | None = None
+    """The player whose records no other sees from there on."""
 
 
 def changes(study: Study) -> list[Change]:
@@ -39,6 +41,7 @@ def changes(study: Study) -> list[Change]:
             fork.channel,
             held := _held_in(study, fork, trials),
             len(held) == len(trials),
+            fork.without,
         )
         for fork in study.forks
     ]

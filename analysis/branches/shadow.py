@@ -94,12 +94,16 @@ def _drop(met: Sequence[tuple[Count, Count]], finding: Finding, verdict: Verdict
 def shadow_test(study: Study, episodes: list[Row], missing: list[GivenUp]) -> ShadowTest | None:
     if not ((test := study.shadow) and (focal := test.focal)):
         return None
-    arms, rows = trials_of(study)[0].arms, [row for row in episodes if row["arm"]]
+    arms = trials_of(study)[0].arms
+    names = {arm.name for arm in arms}
+    rows = [row for row in episodes if row["arm"] in names]
     played: dict[tuple[str, str], list[Row]] = defaultdict(list)
     for row in in_complete_rounds(study, rows, missing):
         played[row["trial"], row["arm"]].append(row)
 
-    ended = sum(row["seat"] == 0 for row in rows) + sum(g.is_episode for g in missing if g.arm)
+    ended = sum(row["seat"] == 0 for row in rows) + sum(
+        g.is_episode for g in missing if g.arm in names
+    )
     planned = sum(episodes_per_round(study, trial) * len(arms) for trial in trials_of(study))
     plan = Plan(is_played=ended >= planned)
 

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from itertools import combinations
 from typing import NamedTuple, get_args
 
@@ -89,7 +90,8 @@ def _sides(a: Group, b: Group, metric: Metric, by: str) -> Iterator[tuple[str | 
             yield agent, _weighted([ours[agent]]), _weighted([theirs[agent]])
     is_zero_sum = any(is_relative(parts[0][0], metric) for parts in (*a.values(), *b.values()))
     if games and (by == "agent" or not is_zero_sum):
-        yield None, _weighted(list(ours.values())), _weighted(list(theirs.values()))
+        whole = partial(_weighted, is_whole=by != "agent")
+        yield None, whole(list(ours.values())), whole(list(theirs.values()))
 
 
 def _by_agent(group: Group, games: set[str]) -> dict[str, Group]:
@@ -100,13 +102,15 @@ def _by_agent(group: Group, games: set[str]) -> dict[str, Group]:
     return agents
 
 
-def _weighted(agents: Sequence[Group]) -> Side:
-    """The mean over players, and over a suite's games by their weights."""
-    weights = [
-        (parts, unit.players * (unit.game.weight if game and unit.game else 1))
-        for group in agents
-        for (_, game), parts in group.items()
-        for unit in [parts[0][0]]
-    ]
-    total = sum(weight for _, weight in weights)
-    return [(unit, sign * weight / total) for parts, weight in weights for unit, sign in parts]
+def _weighted(agents: Sequence[Group], *, is_whole: bool = False) -> Side:
+    """The mean over a suite's games by their weights, and for the whole group over its players."""
+    weights, total = defaultdict[Unit, float](float), 0.0
+    for (_, game), parts in (item for group in agents for item in group.items()):
+        first = parts[0][0]
+        weight = (first.players if is_whole else 1) * (
+            first.game.weight if game and first.game else 1
+        )
+        total += weight
+        for unit, sign in parts:
+            weights[unit.in_group if is_whole else unit] += sign * weight
+    return [(unit, weight / total) for unit, weight in weights.items() if weight]

@@ -48,12 +48,14 @@ def _used(amount: Callable[[Charge], float | None]) -> Read:
     """All of a round's calls, with reading, lessons and a share of the summary, per episode."""
 
     def read(run: "RunData", episodes: Sequence[Row]) -> list[float | None]:
-        row, total = episodes[0], 0.0
-        for charge, share in run.shares.get((row["trial"], row["agent"], row["round"]), ()):
-            if (used := amount(charge)) is None:
-                return []
-            total += used * share
-        return [total / len(episodes)] * len(episodes)
+        keys = [(row["trial"], row["agent"], row["round"]) for row in episodes]
+        each = dict.fromkeys(keys, 0.0)
+        for key in each:
+            for charge, share in run.shares.get(key, ()):
+                if (used := amount(charge)) is None:
+                    return []
+                each[key] += used * share / run.played[key]
+        return [each[key] for key in keys]
 
     return read
 

@@ -141,8 +141,15 @@ def _unfair(net: Side, metric: Metric) -> Iterator[str]:
         if ours != {u.values(metric).shape[-1] for u, weight in net if weight < 0}:
             yield f"{metric.name} favours the side with fewer rollouts"
     for unit in (unit for unit, _ in net if unit.condition == "social"):
-        if (control := controls.get(place(unit))) and unit.authors != control.authors:
-            # A channel may choose by score, so only counts that never meet show another scope.
-            for own, copy in product(dict.fromkeys(unit.authors), dict.fromkeys(control.authors)):
-                if own[0] > copy[1] or copy[0] > own[1]:
-                    yield f"{unit.agent} has {own[1]} author(s) in scope, and a copy has {copy[1]}"
+        if control := controls.get(place(unit)):
+            yield from _unlike_scopes(unit, control)
+
+
+def _unlike_scopes(unit: Unit, control: Unit) -> Iterator[str]:
+    """A channel may choose by score, so only counts that never meet show another scope."""
+    pairs = list(product(dict.fromkeys(unit.authors), dict.fromkeys(control.authors)))
+    met = [(own, copy) for own, copy in pairs if own[0] <= copy[1] and copy[0] <= own[1]]
+    ours, theirs = {own for own, _ in met}, {copy for _, copy in met}
+    for own, copy in pairs:
+        if own not in ours or copy not in theirs:
+            yield f"{unit.agent} has {own[1]} author(s) in scope, and a copy has {copy[1]}"

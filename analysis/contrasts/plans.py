@@ -9,13 +9,16 @@ import msgspec
 
 from ...engine.log.events import Opened
 from ...engine.log.reader import Store
-from ...engine.study.settings import Study
+from ...engine.study.settings import HELD_OUT, Study
 from ...engine.study.trials import trials_of
 from .verdicts import Plan
 
 # By time, since a merged run holds all its sessions before its trials.
 _OPENED = "SELECT at, body FROM events WHERE kind = 'opened' ORDER BY id"
-_SEALED = "SELECT trial, round, min(at) FROM events WHERE kind = 'sealed' GROUP BY trial, round"
+_SEALED = (
+    "SELECT trial, round, min(at) FROM events WHERE kind = 'sealed'"
+    f" AND stream NOT GLOB '{HELD_OUT}|*' GROUP BY trial, round"
+)
 _NEVER = inf
 
 

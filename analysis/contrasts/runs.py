@@ -1,6 +1,6 @@
 """A run as the analysis takes it: the episodes of its present plan, cell by cell."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -12,11 +12,12 @@ from ...engine.log.events import Offered, Place
 from ...engine.log.reader import Store
 from ...engine.spending.bill import Charge, charges
 from ...engine.study.factors import cells_of
+from ...engine.study.network import matched_places
 from ...engine.study.settings import Study
-from ...engine.study.trials import Trial, episodes_per_round, league_of, trials_of
+from ...engine.study.trials import Trial, episodes_planned, has_match_points, trials_of
 from ..branches.forks import changes
 from ..learn2play.series import Entries, SuiteGame, entries_of
-from ..summary.completion import GivenUp, given_up, history_rows, in_complete_rounds
+from ..summary.completion import GivenUp, given_up, history_rows, in_complete_rounds, measured
 from ..summary.spending import Shares, shares
 from ..tables import Row, episodes_with_facts
 from .metrics import Metric, logged_names
@@ -68,14 +69,13 @@ class RunData:
 
     @cached_property
     def plans(self) -> dict[str, Plan]:
-        left = dict.fromkeys(self.study.arenas, 0)
-        for cell in self.cells:
-            for trial in cell.trials.values():
-                left[trial.arena] += episodes_per_round(cell.study, trial) * trial.rounds
-            for row in cell.rows:
-                left[row["arena"]] -= row["seat"] == 0
-            for gap in cell.missing:
-                left[cell.trials[gap.trial].arena] -= gap.is_episode and not gap.arm
+        trials, left = {t.id: t for t in trials_of(self.study)}, dict.fromkeys(self.study.arenas, 0)
+        for trial in trials.values():
+            left[trial.arena] += episodes_planned(self.study, trial)
+        for row in self.rows:
+            left[row["arena"]] -= row["seat"] == 0
+        for gap in self.missing:
+            left[trials[gap.trial].arena] -= gap.is_episode
         return {name: self.history[name]._replace(is_played=n <= 0) for name, n in left.items()}
 
     @cached_property
@@ -86,6 +86,11 @@ class RunData:
     @cached_property
     def shares(self) -> Shares:
         return shares(self.study, self.billed)
+
+    @cached_property
+    def played(self) -> Counter[tuple[str, str, int]]:
+        """The episodes that each of `shares` paid for."""
+        return Counter((r["trial"], r["agent"], r["round"]) for r in self.rows if not r["arm"])
 
     @cached_property
     def logged(self) -> list[str]:
@@ -130,6 +135,11 @@ class CellData:
 
     @cached_property
     def complete(self) -> list[Row]:
+        """Those that are measured, in complete rounds."""
+        return measured(self.all_complete)
+
+    @cached_property
+    def all_complete(self) -> list[Row]:
         # A shadow test holds only a part of its parent's history, too little to compare.
         return [] if self.study.shadow else in_complete_rounds(self.study, self.rows, self.missing)
 
@@ -137,15 +147,37 @@ class CellData:
     def entries(self) -> Entries:
         return entries_of(self.study, self.complete, self.forked)
 
+    @property
+    def is_evolving(self) -> bool:
+        """Whether the agents' shares of the population can change under `social`."""
+        rule = self.study.generations
+        return bool(rule and (rule.mutation or "kind" in rule.inherit))
+
+    @cached_property
+    def populations(self) -> dict[tuple[str, str], "Unit"]:
+        """By arena and channel, everyone under `social` as one unit, where the shares change."""
+        found: dict[tuple[str, str], Unit] = {}
+        for own in self.units if self.is_evolving else ():
+            if own.condition == "social":
+                whole = Unit(
+                    self, own.arena, "social", own.channel, "the group", own.game, own.trials
+                )
+                episodes = found.setdefault((own.arena, own.channel), whole).episodes
+                for when, rows in own.episodes.items():
+                    episodes.setdefault(when, []).extend(rows)
+        return found
+
     @cached_property
     def units(self) -> list["Unit"]:
         games = {e.game.arena: e.game for found in self.entries.values() for e in found}
         units: dict[tuple[str, str, str, str], Unit] = {}
-        agents = self.study.agents
+        agents = self.study.subjects
         for trial in () if self.study.shadow else self.trials.values():
             game = games.get(trial.arena)
             present = {member.agent for member in trial.members}
-            for agent in present if len(present) == 1 else filter(present.__contains__, agents):
+            if trial.condition == "social":
+                present = [agent for agent in agents if agent in present or self.is_evolving]
+            for agent in present:
                 if (key := (trial.arena, trial.condition, trial.channel, agent)) not in units:
                     units[key] = Unit(self, *key, game if game and not game.raw else None)
                 units[key].trials[trial.id] = trial
@@ -180,13 +212,19 @@ class Unit:
 
     @property
     def players(self) -> int:
-        """How many of the population it stands for."""
-        return self.cell.study.agents[self.agent].count or 1
+        """How many of the first round's population it stands for."""
+        return 1 if (count := self.cell.study.agents[self.agent].count) is None else count
+
+    @property
+    def in_group(self) -> "Unit":
+        """What takes its part in the whole group's mean."""
+        whole = self.cell.populations.get((self.arena, self.channel))
+        return whole if whole and self.condition == "social" else self
 
     @cached_property
     def is_ranked(self) -> bool:
         """Whether its scores are match points, which at each table add up to the same."""
-        return bool(league_of(self.cell.study, next(iter(self.trials.values()))))
+        return has_match_points(next(iter(self.trials.values())))
 
     @cached_property
     def moves(self) -> Array:
@@ -203,9 +241,10 @@ class Unit:
         """For each of its players that reads."""
         counts: dict[str, list[int]] = defaultdict(list)
         for trial in self.trials.values():
-            readers = self.cell.run.authors[trial.id]
-            for member in trial.members:
-                if member.agent == self.agent and member.label in readers:
+            readers, matched = self.cell.run.authors[trial.id], matched_places(trial)
+            for place, member in enumerate(trial.members):
+                is_own = member.agent == self.agent and (matched is None or place in matched)
+                if is_own and member.label in readers:
                     counts[member.label] += readers[member.label]
         return sorted((min(found), max(found)) for found in counts.values())
 

@@ -1,7 +1,7 @@
 """The test and the rules that every verdict passes: of Δ, contrasts, TEG and shadow tests."""
 
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeVar
 
 import numpy as np
 from msgspec import Struct
@@ -17,8 +17,15 @@ MOST_MISSING = 0.05
 MOST_FAULTS = 0.5
 
 Verdict = Literal["higher", "lower", "inconclusive", "exploratory"]
+WordT = TypeVar("WordT", bound=str)
 CLAIMS = ("higher", "lower", "helps", "hurts", "better", "worse")
 """The verdicts that state a finding, in the words of each table."""
+
+
+def worded(
+    verdict: Verdict | None, higher: WordT, lower: WordT
+) -> WordT | Literal["inconclusive", "exploratory"] | None:
+    return higher if verdict == "higher" else lower if verdict == "lower" else verdict
 
 
 def level_of(extensions: int) -> float:

@@ -128,6 +128,7 @@ def doubts(report: Report) -> Iterator[str]:
     for fork in report.forks:
         changes = [f"{model} plays as {label}" for label, model in fork.swaps.items()]
         changes += [f"the channel is {fork.channel}"] if fork.channel else []
+        changes += [f"nobody else sees {fork.without}"] if fork.without else []
         yield (
             f"This is a fork of {fork.origin}, and shares its past. From round {fork.round} of "
             f"{len(fork.trials)} trial(s), {w.listed(changes) or 'the play is made afresh'}. "

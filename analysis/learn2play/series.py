@@ -123,6 +123,8 @@ def entries_of(study: Study, rows: list[Row], forked: Collection[tuple[str, str]
     for trial in trials_of(study):
         if game := games.get(trial.arena):
             for agent in dict.fromkeys(member.agent for member in trial.members):
+                if study.agents[agent].confederate:
+                    continue
                 is_mixed = (game.suite, trial.channel) in mixed
                 entrant = Entrant(game.suite, trial.condition, trial.channel, agent, is_mixed)
                 own = played[trial.id, agent]  # A round that was given up ends the series.

@@ -1,7 +1,9 @@
 """Which channel serves a population best: mean scores under `social`, paired by repeat."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import product
+from math import isnan
 from typing import Literal
 
 import numpy as np
@@ -12,16 +14,11 @@ from ..contrasts.metrics import SCORE
 from ..contrasts.pairing import counted
 from ..contrasts.runs import CellData, Unit
 from ..contrasts.samples import mean
+from ..contrasts.verdicts import worded
 from ..rows import InCell
 from ..statistics import t_interval
 
 Verdict = Literal["better", "worse", "inconclusive", "exploratory"]
-_WORDS: dict[str | None, Verdict] = {
-    "higher": "better",
-    "lower": "worse",
-    "inconclusive": "inconclusive",
-    "exploratory": "exploratory",
-}
 
 
 class ChannelMean(InCell, frozen=True):
@@ -67,7 +64,7 @@ def channels(cells: Sequence[CellData], contrasts: Sequence[Compared]) -> Channe
             other=row.b,
             agent=row.agent,
             levels=unit.cell.levels,
-            verdict=_WORDS.get(row.verdict),
+            verdict=worded(row.verdict, "better", "worse"),
         )
         for found in contrasts
         for row, _, unit in [found]
@@ -84,23 +81,26 @@ def _means(cell: CellData) -> Iterator[ChannelMean]:
         if unit.condition == "social":
             social[unit.arena, unit.channel].append(unit)
     for key, units in social.items():
-        games = [unit.values(SCORE) for unit in units]
-        if (
-            not games
-            or not (kept := counted(~np.isnan(np.sum([g[..., 0] for g in games], 0)))).any()
-        ):
+        players = Counter[Unit]()
+        for unit in units:
+            players[unit.in_group] += unit.players
+        firsts = [unit.values(SCORE)[..., 0] for unit in players]
+        if not units or not (kept := counted(~np.isnan(np.sum(firsts, 0)))).any():
             continue
-        games = [np.where(kept[..., None], own, np.nan)[kept.any(1)] for own in games]
-        means = np.array([mean(mean(own)) for own in games])
-        whole = t_interval(np.average(means, 0, [unit.players for unit in units]).tolist())
+        games = {
+            unit: np.where(kept[..., None], unit.values(SCORE), np.nan)[kept.any(1)]
+            for unit in (*units, *players)
+        }
+        means = {unit: mean(mean(own)) for unit, own in games.items()}
+        whole = t_interval(np.average([means[u] for u in players], 0, [*players.values()]).tolist())
         yield ChannelMean(
             *key,
-            {unit.agent: float(own.mean()) for unit, own in zip(units, means, strict=True)},
+            {u.agent: own for u in units if not isnan(own := float(mean(means[u])))},
             whole.mean,
-            float(np.nanmedian(np.concatenate(games, -1))),
+            float(np.nanmedian(np.concatenate([games[unit] for unit in players], -1))),
             whole.low,
             whole.high,
-            means.shape[1],
+            int(kept.any(1).sum()),
             key in cell.forked,
             levels=cell.levels,
         )

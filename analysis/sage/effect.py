@@ -13,18 +13,13 @@ from ..contrasts.comparisons import Compared, Difference, Question, compared
 from ..contrasts.power import detectable
 from ..contrasts.runs import CellData
 from ..contrasts.samples import Array, Term, combined, mean
+from ..contrasts.verdicts import worded
 from ..statistics import WIDEST_RATIO, t_interval
 
 LOG_SCALES = {"drugwars": 1000.0}
 """The c of the signed logarithm, in an arena's points. It is 1 in any other arena."""
 
 Verdict = Literal["helps", "hurts", "inconclusive", "exploratory"]
-_WORDS: dict[str | None, Verdict] = {
-    "higher": "helps",
-    "lower": "hurts",
-    "inconclusive": "inconclusive",
-    "exploratory": "exploratory",
-}
 
 
 class Effect(Difference, frozen=True, kw_only=True):
@@ -107,7 +102,7 @@ def _effect(found: Compared) -> Effect:
         levels=unit.cell.levels,
         social=contrast.mean_a,
         control=contrast.mean_b,
-        verdict=_WORDS.get(contrast.verdict),
+        verdict=worded(contrast.verdict, "helps", "hurts"),
         log_scale=scale,
     )
     if row.delta is None:

@@ -55,7 +55,7 @@ class Leagues:
         for row in rows:
             if row["condition"] == "social":
                 self.social[row["repeat"], row["round"]].append(row)
-            else:
+            elif row.get("counted", True):
                 self.own_ranks[row["agent"], row["repeat"], row["round"]].append(row["rank"])
         self.games = {when: games_of(found) for when, found in self.social.items()}
 

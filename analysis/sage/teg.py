@@ -52,7 +52,7 @@ def teg(league: Leagues, plan: Plan) -> list[Teg]:
     if "self" not in league.study.conditions:
         return []
     last = _last_round(league)
-    cells = [_cell(league, last, *pair) for pair in permutations(league.study.agents, 2)]
+    cells = [_cell(league, last, *pair) for pair in permutations(league.study.subjects, 2)]
     results = findings([claim for _, claim in cells], plan)
     return [
         replace(cell, **asdict(finding), verdict=verdict)
@@ -67,7 +67,7 @@ def _last_round(league: Leagues) -> int:
     def finished(number: int) -> list[bool]:
         return [
             (repeat, number) in league.games
-            and all((agent, repeat, number) in league.own_ranks for agent in study.agents)
+            and all((agent, repeat, number) in league.own_ranks for agent in study.subjects)
             for repeat in range(1, study.repeats + 1)
         ]
 

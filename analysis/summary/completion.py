@@ -45,6 +45,11 @@ def history_rows(study: Study, episodes: Iterable[Row]) -> list[Row]:
     return [row | {"channel": channels[row["trial"]]} for row in episodes if not row["arm"]]
 
 
+def measured(rows: Iterable[Row]) -> list[Row]:
+    """Without confederates, or the copies whose place in a network is unlike their agent's."""
+    return [row for row in rows if row.get("counted", True)]
+
+
 def in_complete_rounds(study: Study, rows: list[Row], missing: Sequence[GivenUp]) -> list[Row]:
     """The rows of the rounds, and of the arms, in which an agent has all that was planned."""
     planned = {trial.id: episodes_per_round(study, trial) for trial in trials_of(study)}

@@ -63,7 +63,7 @@ def shares(study: Study, charges: Iterable[tuple[Place, Charge]]) -> Shares:
     agents = {trial.id: {member.agent for member in trial.members} for trial in trials_of(study)}
     found: Shares = defaultdict(list)
     for place, charge in charges:
-        if charge.is_reply and (everyone := agents.get(place.trial)):
+        if charge.is_reply and not place.arm and (everyone := agents.get(place.trial)):
             payers = {charge.agent} & everyone or everyone
             for agent in payers:
                 found[place.trial, agent, place.round].append((charge, 1 / len(payers)))

@@ -24,6 +24,7 @@ def _change(change: Change) -> str:
     edits = [f"{label} is played by {model}" for label, model in change.swaps.items()]
     later = f" from round {change.round + 1}" if change.episode else ""
     edits += [f"the channel is {change.channel}{later}"] if change.channel else []
+    edits += [f"nobody else sees {change.without}"] if change.without else []
     where = f"in {len(change.trials)} trial(s): {', '.join(change.trials[:3])}"
     if change.everywhere:
         where = "in every trial"

@@ -43,7 +43,9 @@ def last_event(store: Store) -> int:
 def summary(store: Store) -> Json:
     study, last = store.opened().study, store.sessions()[-1]
     trials = trials_of(study)
-    rounds = {(t.id, n + 1) for t in trials for n in range(study.rounds_of(t.arena))}
+    rounds = {
+        (t.id, n) for t in trials for n in (*range(study.rounds_of(t.arena) + 1), *t.held_out)
+    }
     source = study.shadow or (None, *study.forks)[-1]
     return {
         "state": last.state if isinstance(last, Closed) else "open",
