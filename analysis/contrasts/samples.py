@@ -83,7 +83,7 @@ def _least_variances(terms: Sequence[Term], over_rounds: OverRounds) -> Array:
     if sizes.min() < sizes.max():
         weights = np.array([term.weight for term in terms])
         share = (weights**2 / sizes).sum()
-        rollouts = over_rounds(terms[sizes.argmax()].games.swapaxes(-1, -2))
+        rollouts = over_rounds(terms[int(sizes.argmax())].games.swapaxes(-1, -2))
         skew, kurtosis = _moments(rollouts)
         # The side with fewer rollouts has often missed the rare scores that the other met.
         skew = skew * (weights**3 / sizes**2).sum() / share**1.5

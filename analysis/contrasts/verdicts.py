@@ -1,6 +1,7 @@
 """The test and the rules that every verdict passes: of Δ, contrasts, TEG and shadow tests."""
 
 from collections.abc import Hashable, Iterable, Iterator, Sequence
+from math import sqrt
 from typing import Literal, NamedTuple, TypeVar
 
 import numpy as np
@@ -93,7 +94,8 @@ def tested(sample: Sample, level: float) -> Tested:
 
     values, below, above = sample
     count: int = values.shape[-1]
-    mean, sd = values.mean(-1), values.std(-1, ddof=1)
+    mean: Array = values.mean(-1)
+    sd: Array = values.std(-1, ddof=1)
     # Differences that are equal but for rounding would otherwise give p = 0.
     is_flat = sd <= 1e-12 * np.maximum(abs(mean), 1)
     is_known = ~is_flat | (np.minimum(below, above) > 0)
@@ -101,11 +103,12 @@ def tested(sample: Sample, level: float) -> Tested:
     below, above = (np.where(is_flat, np.maximum(f, abs(mean)), f) for f in (below, above))
     by_t: Array = critical(count, level) * sd
     z = float(ndtri(1 - level / 2))
-    size, floor = abs(mean) * count**0.5, np.where(mean > 0, below, above)
+    size: Array = np.abs(mean) * sqrt(count)
+    floor = np.where(mean > 0, below, above)
     with np.errstate(divide="ignore", invalid="ignore"):
-        p = 2 * np.fmax(stdtr(count - 1, -size / sd), ndtr(-size / floor))
-    low = mean - np.maximum(by_t, z * below) / count**0.5
-    high = mean + np.maximum(by_t, z * above) / count**0.5
+        p = 2 * np.fmax(stdtr(float(count - 1), -size / sd), ndtr(-size / floor))
+    low = mean - np.maximum(by_t, z * below) / sqrt(count)
+    high = mean + np.maximum(by_t, z * above) / sqrt(count)
     figures = low, high, p, np.where(is_flat, 0, sd), np.maximum(below, above)
     return Tested(*(np.where(is_known, figure, np.nan) for figure in figures))
 
@@ -113,7 +116,7 @@ def tested(sample: Sample, level: float) -> Tested:
 def corrected(ps: Array, level: float) -> tuple[Array, Flags]:
     """Holm's p along the last axis, where NaN counts as 1, and which of them give a verdict."""
     order = np.argsort(ps)
-    steps = np.take_along_axis(ps, order, -1) * np.linspace(ps.shape[-1], 1, ps.shape[-1])
+    steps = np.take_along_axis(ps, order, -1) * np.array(range(ps.shape[-1], 0, -1), float)
     holm = np.take_along_axis(np.minimum(np.maximum.accumulate(steps, -1), 1), order.argsort(), -1)
     return holm, holm < level
 

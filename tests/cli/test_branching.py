@@ -63,7 +63,7 @@ def test_a_league_reports_ranks_win_rates_and_an_exploratory_matrix():
     assert [row["rate"] for row in found["win_rates"]] == [0.5, 0, 0.5, 0, 1, 0.5]
     assert [row["social_gain"] for row in found["teg"]] == [-1, 0, 1, 0, 0, -1]
     assert "(exploratory)" in text
-    assert re.search(r"bo +ada +\+100.0 +\+0.0 +\+100.0 +the same in all repeats", text)
+    assert re.search(r"bo +ada +\+100.0 +\+0.0 +\+100.0 .*no verdict: .*3 repeats", text)
 
 
 def test_a_model_that_only_writes_nonsense_is_flagged_beside_its_score(server):
