@@ -81,7 +81,7 @@ class RunData:
     @cached_property
     def billed(self) -> list[tuple[Place, Charge]]:
         """With what lies outside the present plan."""
-        return list(charges(self.store))
+        return list(charges(self.store, reserved=False))
 
     @cached_property
     def shares(self) -> Shares:

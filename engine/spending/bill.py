@@ -74,14 +74,16 @@ _read_account = msgspec.json.Decoder(Account).decode
 _read_total = msgspec.json.Decoder(Totalled).decode
 
 
-def charges(store: Store, after: int = 0) -> Iterator[tuple[Place, Charge]]:
+def charges(
+    store: Store, after: int = 0, *, reserved: bool = True
+) -> Iterator[tuple[Place, Charge]]:
     """Those of the events with an id above `after`."""
     read = msgspec.json.Decoder(Charge).decode
     query = (
         "SELECT trial, round, stream, body FROM events"
-        " WHERE kind IN ('reserved', 'replied', 'failed') AND id > ?"
+        " WHERE kind IN (?, 'replied', 'failed') AND id > ?"
     )
-    for trial, number, stream, body in store.query(query, [after]):
+    for trial, number, stream, body in store.query(query, ["reserved" * reserved, after]):
         yield Place(trial, number, stream), read(body)
 
 
