@@ -3,7 +3,7 @@
 import sys
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from statistics import fmean
 from typing import NamedTuple
 
@@ -119,7 +119,7 @@ def status(run: StrPath) -> Status:
             sum(part.done and part.inherited for part in work),
             source.origin if source else None,
             sum(part.episodes for part in work),
-            sum(n for *at, n in store.query(_EPISODES_DONE) if tuple(at) in planned),
+            episodes_done(store, planned),
             sum(at.purpose == "play" and at[:2] in planned for at, _ in store.every(Abandoned)),
             bill.calls,
             None if bill.unpriced_calls else bill.usd,
@@ -132,6 +132,11 @@ def status(run: StrPath) -> Status:
             account.failed_attempts,
             _suspended(store),
         )
+
+
+def episodes_done(store: Store, rounds: Container[tuple[object, ...]]) -> int:
+    """In these pairs of a trial and a round."""
+    return sum(n for *at, n in store.query(_EPISODES_DONE) if tuple(at) in rounds)
 
 
 def _suspended(store: Store) -> list[SuspendedWork]:

@@ -21,6 +21,7 @@ class HumanBaseline(Metrics, frozen=True, kw_only=True):
     condition: str
     channel: str
     forked: bool
+    levels: dict[str, str] = {}
     name: str
     top: int | None
     """None: everyone."""
@@ -67,9 +68,10 @@ def _player(label: str, entry: Entry) -> _Player | None:
     if entry.game.raw or not trials:
         return None
     own = [
-        # Only the curve fills an unplayed round, with the best so far.
-        replace(of_game([scores]), curve=curve(scores + [max(scores)] * (window - len(scores))))
+        replace(of_game([scores]), curve=curve(filled), by_episode=filled)
         for scores in trials
+        # Only the curve fills an unplayed round, with the best so far.
+        for filled in [scores + [max(scores)] * (window - len(scores))]
     ]
     return _Player(label, of_group(own), sum(len(scores) < window for scores in trials))
 

@@ -12,9 +12,12 @@ from ...engine.errors import BadInput
 from ...engine.log.events import Abandoned, Closed, Finished, Learnt, Place, Replied
 from ...engine.log.reader import STANDS, Store, void_positions
 from ...engine.parts import rebuild, rebuild_relayed
+from ...engine.printing import described
+from ...engine.study.factors import agents_of, cells_of
 from ...engine.study.names import arena_in, original_of
 from ...engine.study.settings import JUDGED
 from ...engine.study.trials import episodes_planned, trials_of
+from ..progress import episodes_done
 
 Json = dict[str, Any]
 
@@ -40,13 +43,17 @@ def last_event(store: Store) -> int:
 
 def summary(store: Store) -> Json:
     study, last = store.opened().study, store.sessions()[-1]
+    trials = trials_of(study)
+    rounds = {
+        (t.id, n) for t in trials for n in (*range(study.rounds_of(t.arena) + 1), *t.held_out)
+    }
     source = study.shadow or (None, *study.forks)[-1]
     return {
         "state": last.state if isinstance(last, Closed) else "open",
         "arenas": study.arenas,
-        "agents": sorted(study.agents),
-        "episodes": store.value(_COUNT, ["finished"]),
-        "planned": sum(episodes_planned(study, trial) for trial in trials_of(study)),
+        "agents": sorted(agents_of(study)),
+        "episodes": episodes_done(store, rounds),
+        "planned": sum(episodes_planned(study, trial) for trial in trials),
         "calls": store.value(_COUNT, ["replied"]),
         "parent": source and {"name": Path(source.origin).name, "round": source.round},
     }
@@ -56,17 +63,29 @@ def overview(store: Store) -> Json:
     ended, abandoned = dict(store.every(Finished)), dict(store.every(Abandoned))
     started = store.query("SELECT trial, round, stream FROM events WHERE kind = 'started'")
     fields = "arena", "condition", "channel", "repeat", "rounds"
+    trials: dict[str, Json] = {}
+    for cell in cells_of(store.opened().study):
+        for own in trials_of(cell.study):
+            found = trials.setdefault(own.id, {name: getattr(own, name) for name in fields})
+            found.setdefault("cells", []).append(described(cell.levels))
+
+    def is_planned(place: Place) -> bool:
+        own = trials.get(place.trial)
+        return own is not None and bool(place.arm or place.round <= own["rounds"])
+
     return summary(store) | {
-        "trials": {
-            trial.id: {name: getattr(trial, name) for name in fields}
-            for trial in trials_of(store.opened().study)
-        },
+        "trials": trials,
         "seats": [
             (*place, seat.agent, seat.label, seat.outcome.score, seat.moves, end.ending)
             for place, end in sorted(ended.items())
+            if is_planned(place)
             for seat in end.seats
         ],
-        "playing": [place for place in started if place not in ended and place not in abandoned],
+        "playing": [
+            at
+            for at in map(Place._make, started)
+            if at not in ended and at not in abandoned and is_planned(at)
+        ],
     }
 
 

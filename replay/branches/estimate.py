@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from ...engine.agent import ConversationSize, Use
+from ...engine.agent import Case, ConversationSize, Use
 from ...engine.errors import BadInput
 from ...engine.planning.workload import Workload
 from ...engine.printing import count, dollars, table
@@ -18,8 +18,10 @@ from ...engine.study.resolved_cell import ResolvedCell
 from ...engine.study.settings import SCRIPT
 from ...engine.study.trials import Trial
 
-Conversations = dict[tuple[str, bool], Counter[ConversationSize]]
-"""By model, and by whether it is the high end."""
+Conversations = dict[tuple[str, Case], Counter[ConversationSize]]
+"""By model, and by the end of the range."""
+
+_ENDS = Case.LOW, Case.HIGH
 
 
 class _Rounds(NamedTuple):
@@ -45,9 +47,7 @@ def estimate(resolved: ResolvedStudy, is_kept: Callable[[str, int], bool]) -> st
         except BadInput as error:
             return f"{size}\nThere is no estimate of the cost: {error}"
         for model in {model for model, _ in held}:
-            low, high = (
-                cell.models.estimate(model, held[model, end], end) for end in (False, True)
-            )
+            low, high = (cell.models.estimate(model, held[model, end], end) for end in _ENDS)
             parts[model] += [(low, high)] * bool(high.calls)
     if not (rows := [_row(model, uses) for model, uses in sorted(parts.items()) if uses]):
         return f"{size} No model is called, so it costs nothing."
@@ -98,9 +98,9 @@ def _conversations(cell: ResolvedCell, work: list[_Rounds]) -> Conversations:
         workload = Workload(part)
         for trial, times in trials.items():
             part.trials = [trial]
-            for high in (False, True):
-                for model, found in workload.conversations(high).items():
-                    held[model, high].update({size: n * times for size, n in found.items()})
+            for end in _ENDS:
+                for model, found in workload.conversations(end)[0].items():
+                    held[model, end].update({size: n * times for size, n in found.items()})
     return held
 
 

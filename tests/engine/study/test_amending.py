@@ -21,6 +21,7 @@ from kibitz.engine.study.factors import OF_LENGTH
 from kibitz.engine.study.settings import (
     DERIVED_KEYS,
     Agent,
+    Analysis,
     Limits,
     Model,
     People,
@@ -77,6 +78,8 @@ REFUSED = {
     "options.drugwars.actions_per_reply": 5,
 }
 TAKEN = {
+    "analysis.metric": "faults",
+    "analysis.rounds": "1-2",
     "limits.usd": 500,
     "limits.concurrency": 1,
     "people.host": "localhost",
@@ -158,6 +161,7 @@ def test_pitfall_19_every_field_of_a_study_is_edited_below():
         "models.ada.": Model,
         "summary.": Summary,
         "history.": Reading,
+        "analysis.": Analysis,
         "limits.": Limits,
         "people.": People,
         "options.drugwars.": DrugWarsOptions,
@@ -166,7 +170,7 @@ def test_pitfall_19_every_field_of_a_study_is_edited_below():
 
     untested = keys - {*REFUSED, *TAKEN, *DERIVED_KEYS, *OF_THE_PLAN, "channel_options"}
     untested -= {f"options.drugwars.{name}" for name in OF_LENGTH}
-    whole = {"models", "summary", "history", "limits", "people", "options"}
+    whole = {"models", "summary", "history", "limits", "people", "analysis", "options"}
     assert untested == {*whole, "prompts", "agents.ada.prompts", "agents.ada.harness_options"}
 
 
