@@ -1,10 +1,8 @@
 """Where a forked run's past came from, and what was changed."""
 
-import sys
-
 from msgspec import Struct
 
-from ...engine.study.forks import in_force
+from ...engine.study.forks import END, in_force
 from ...engine.study.settings import Fork, Study
 from ...engine.study.trials import Trial, trials_of
 
@@ -23,6 +21,8 @@ class Change(Struct, frozen=True):
     trials: list[str]
     """Where it holds. A later fork from an earlier point takes trials away."""
     everywhere: bool
+    without: str | None = None
+    """The player whose records no other sees from there on."""
 
 
 def changes(study: Study) -> list[Change]:
@@ -39,11 +39,11 @@ def changes(study: Study) -> list[Change]:
             fork.channel,
             held := _held_in(study, fork, trials),
             len(held) == len(trials),
+            fork.without,
         )
         for fork in study.forks
     ]
 
 
 def _held_in(study: Study, fork: Fork, trials: list[Trial]) -> list[str]:
-    end = (sys.maxsize, None, 0)
-    return [t.id for t in trials if any(found is fork for found in in_force(study, t, end))]
+    return [t.id for t in trials if any(found is fork for found in in_force(study, t, END))]

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from textwrap import fill
 from typing import TypeVar
 
-from ...engine.printing import channel_of, dollars, fixed, percent, printable, table
+from ...engine.printing import channel_of, dollars, fixed, interval, percent, printable, table
 from ..learn2play.behaviour import STATUSES, Discovery
 from ..learn2play.cost import EpisodeCost
 from ..learn2play.human_baselines import HumanBaseline
 from ..learn2play.learning import GameLearning, Learning, Measured, rank_among
-from ..learn2play.metrics import CURVE_POINTS, NAMES, Metrics
+from ..learn2play.metrics import NAMES, Metrics, shown_curves
 from ..learn2play.series import EntrantRow
 from ..results import Report
 
@@ -64,18 +64,17 @@ def _suite(report: Report, title: str) -> Iterator[str]:
     if longer := own(report.learning_all_rounds):
         yield "Over all rounds, past the scoring window\n" + _ranking(longer)
     if curves := [row for row in best if row.curve]:
+        points, lines = shown_curves([*curves, *people])
+        names = [*(row.agent for row in curves), *(row.name for row in people)]
         yield "From the first episode to the last of the window\n" + table(
-            ["agent", *(f">{point}" for point in range(1, CURVE_POINTS + 1))],
-            [
-                *((row.agent, *map(_figure, row.curve)) for row in curves),
-                *((row.name, *map(_figure, row.curve)) for row in people),
-            ],
+            ["agent", *(f">{point}" for point in points)],
+            ((name, *map(_figure, line)) for name, line in zip(names, lines, strict=True)),
         )
     if len(games := own(report.learning_by_game)) > len(agents) or not curves:
         yield _games(games)
     if transfer := own(report.transfer):
         yield "Transfer: LS with the instance held fixed, minus LS when re-shuffled\n" + table(
-            ["agent", ">held fixed", ">re-shuffled", ">drop", ">games"],
+            ["agent", ">held fixed", ">re-shuffled", ">drop", ">games", ">interval", ""],
             (
                 (
                     row.agent,
@@ -83,6 +82,8 @@ def _suite(report: Report, title: str) -> Iterator[str]:
                     _figure(row.ls_reshuffled, places=2),
                     _figure(row.drop, row.drop_sd, 2),
                     _out_of(len(row.games), len(row.games) + len(row.omitted)),
+                    interval(row.low, row.high, show=fixed(2)),
+                    row.verdict or row.note or "",
                 )
                 for row in transfer
             ),

@@ -32,9 +32,13 @@ from ...engine.study.resolved import ResolvedStudy
 from ...engine.study.settings import Cell, Model, Study
 from ...engine.study.trials import Trial
 from ...engine.version import written_by
+from .estimate import estimate
 
 Kept = Callable[[Place], int | None]
 """How many of a stream's results the child keeps: None for all."""
+
+Announcer = Callable[[str], None]
+"""Is given the estimate for a new run, before any call."""
 
 Models = StrPath | Mapping[str, Any] | None
 
@@ -111,7 +115,13 @@ def require_sealed(store: Store, trials: list[Trial], number: int) -> None:
 
 
 def inherit(
-    parent: Store, study: Study, kept: Kept, out: StrPath, usd: float | None, watch: Watcher | None
+    parent: Store,
+    study: Study,
+    kept: Kept,
+    out: StrPath,
+    usd: float | None,
+    watch: Watcher | None,
+    announce: Announcer | None = None,
 ) -> Path:
     """Copy what the child keeps unless that was done before, then run it to its end."""
     path = Path(out)
@@ -123,6 +133,12 @@ def inherit(
     with written_by(before.commit):
         resolved = ResolvedStudy(with_cap(study, usd), folder_of(parent))
     resolved.check_ready()
+
+    def is_kept(trial: str, number: int) -> bool:
+        return kept(seal := Place(trial, number, "seal")) is None and bool(parent.last(seal))
+
+    if announce and not stored:
+        announce(estimate(resolved, is_kept))
     with sole_writer(path):
         if is_new := not path.exists():
             with creating(path) as db:
@@ -194,6 +210,12 @@ def _gather(uses: _Uses, parent: Store, names: set[str]) -> None:
                 names.add(piece.part)
 
 
+def _asked_for(study: Study) -> list[object]:
+    """The parent may have been renamed since, and what a fork spares depends on its plan."""
+    sources = *(replace(fork, spared=()) for fork in study.forks), study.shadow, study.rejudging
+    return [replace(source, origin="") for source in sources if source]
+
+
 def _begun(parent: Store, path: Path, study: Study) -> Study | None:
     """The study of the child at `path`, or None if there is no such file yet."""
     if not path.exists():
@@ -202,6 +224,6 @@ def _begun(parent: Store, path: Path, study: Study) -> Study | None:
         raise BadInput("the parent stays untouched, so --out must name another file.")
     with Store(path) as child:
         stored = child.opened().study
-    if any(getattr(stored, key) != getattr(study, key) for key in ("forks", "shadow", "rejudging")):
+    if _asked_for(stored) != _asked_for(study):
         raise BadInput(f"{path} holds another run. Choose another --out.")
     return stored

@@ -19,15 +19,16 @@ views.runs = async () => {
 };
 
 function panelsOf(name, run) {
-  const seats = seatsOf(run).filter((seat) => !seat.stream.includes("|"));
-  return grouped(seats, (seat) => `${seat.arena}, ${seat.condition}, ${seat.channel}`).map(([heading, held]) => {
-    const { arena, condition, channel, rounds } = held[0];
+  const seats = seatsOf(run).filter((seat) => !seat.stream.includes("|"))
+    .flatMap((seat) => seat.cells.map((levels) => ({ ...seat, levels })));
+  return grouped(seats, (seat) => [seat.arena, seat.condition, seat.channel, seat.levels].filter(Boolean).join(", ")).map(([heading, held]) => {
+    const { arena, condition, channel, levels, rounds } = held[0];
     const lines = grouped(held, (seat) => seat.agent).map(([agent, own]) => ({
       colour: hue(run.agents.indexOf(agent)),
       points: grouped(own, (seat) => seat.round).sort(([a], [b]) => a - b).map(([round, played]) => {
         const value = played.reduce((sum, seat) => sum + seat.score, 0) / played.length;
         const href = played.length === 1 ? address("stream", located(name, placeOf(played[0])))
-          : address("episodes", { run: name, arena, condition, channel, agent, round });
+          : address("episodes", { run: name, arena, condition, channel, levels: levels || null, agent, round });
         return { round, value, href, title: `${agent}, round ${round}: ${figure(value)} (n = ${played.length})` };
       }),
     }));
@@ -59,7 +60,7 @@ const trialTitle = (heading, at) => [h("h1", {}, `${heading}: ${at.trial}`), h("
 
 views.episodes = async (at) => {
   const all = seatsOf(await load("overview", at.run)), keys = ["trial", "arena", "condition", "channel", "agent", "round"];
-  const seats = all.filter((seat) => keys.every((key) => !at[key] || String(seat[key]) === at[key]));
+  const seats = all.filter((seat) => keys.every((key) => !at[key] || String(seat[key]) === at[key]) && (!at.levels || seat.cells.includes(at.levels)));
   const filter = (key) => h("label", {}, `${key} `, h("select", { change: (event) => location.assign(address("episodes", { ...at, from: null, [key]: event.target.value || null })) },
     h("option", { value: "" }, "all"), distinct(all.map((seat) => String(seat[key]))).map((value) => h("option", { value, selected: value === at[key] }, value))));
   const first = at.run2 && located(at.run2, [at.trial2, at.round2, at.stream2]), from = clamped(at.from, seats.length);
