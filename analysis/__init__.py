@@ -1,4 +1,4 @@
-"""Reading runs. Nothing here loads an arena or a plug-in, needs a key, or contacts a server."""
+"""Reading runs, which needs no key and no server. Only `plan_from` loads a study's plug-ins."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from .exports.conversations import transcripts
     from .html import write_report
     from .results import Report, frame, report
+    from .pilots.sizes import plan_from
     from .viewer import view
 
 __all__ = [
@@ -24,6 +25,7 @@ __all__ = [
     "export",
     "export_workspaces",
     "frame",
+    "plan_from",
     "report",
     "status",
     "transcripts",
@@ -38,6 +40,7 @@ _SLOW_TO_IMPORT = {
     "detectable": ".contrasts.power",
     "frame": ".results",
     "report": ".results",
+    "plan_from": ".pilots.sizes",
     "transcripts": ".exports.conversations",
     "view": ".viewer",
     "write_report": ".html",

@@ -15,15 +15,24 @@ usd_option = click.option("--usd", type=float, help="A cap in dollars, in place 
 @click.command()
 @click.argument("study")
 @click.option("--probe", is_flag=True, help="Also spend one small call on each model.")
+@click.option("--from", "pilot", metavar="RUN", help="Size the study by this pilot's measurements.")
+@click.option("--usd", type=float, help="With --from: the budget to find the best size for.")
 @json_option
-def plan(study: str, probe: bool, as_json: bool) -> None:
+def plan(study: str, probe: bool, pilot: str | None, usd: float | None, as_json: bool) -> None:
     """Estimate a study's calls, tokens and cost, and check its keys."""
     from ...engine import BadInput, plan
 
+    if (pilot is None and usd is not None) or (pilot and probe):
+        raise click.UsageError("--usd goes with --from, and --probe goes without it.")
+    if pilot:
+        from ...analysis import plan_from
+
+        return show(plan_from(study, pilot, usd=usd), as_json)
     result = plan(study, probe=probe)
     show(result, as_json)
     if result.problems:
         raise BadInput("\n".join(result.problems))
+    return None
 
 
 @click.command()
