@@ -13,8 +13,8 @@ if TYPE_CHECKING:
     from .contrasts.power import detectable
     from .exports.conversations import transcripts
     from .html import write_report
-    from .results import Report, frame, report
     from .pilots.sizes import plan_from
+    from .results import Report, frame, report
     from .viewer import view
 
 __all__ = [

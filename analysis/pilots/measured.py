@@ -16,7 +16,10 @@ from ...engine.study.settings import HELD_OUT, JUDGE
 from ...engine.study.trials import Trial, hidden_trials, trials_of
 
 _USUAL_CHARS_PER_TOKEN = 4.0
-_REPLIES = "SELECT trial, round, stream, at, body FROM events WHERE kind IN ('replied', 'failed') ORDER BY id"
+_REPLIES = (
+    "SELECT trial, round, stream, at, body FROM events"
+    " WHERE kind IN ('replied', 'failed') ORDER BY id"
+)
 _BEGAN = "SELECT min(at) FROM events WHERE trial = ? AND round = ? AND stream = ?"
 _WAITS = 500
 
