@@ -17,6 +17,7 @@ from .external.guests import GuestDialogue
 from .methods.runner import MethodPrompts
 from .models.wire.base import Text
 from .playing.dialogue import Dialogue, ModelDialogue, OpenDialogue
+from .playing.lookups import Lookups
 from .playing.recap import Move, moves_of, recap
 
 
@@ -37,6 +38,7 @@ class DialoguePlayer:
         self._limit = actions_per_reply
         if self._limit > 1:
             self._rules += prompts.text("several_rules", limit=self._limit)
+        self._lookups = Lookups(assignment.history, prompts)
         # A harness keeps one conversation, in which each fresh prompt would repeat the brief.
         self._starts_afresh = assignment.arena.fresh_prompts and not assignment.agent.harness
         self._method_prompts = method_prompts
@@ -57,19 +59,21 @@ class DialoguePlayer:
 
     async def move(self, game: Game, view: str) -> Action | Miss:
         played = len(self._results)
-        if self._was_accepted and played < min(len(self._declared), self._limit):
+        waiting = self._declared[played : self._limit] if self._was_accepted else ()
+        if waiting and not self._lookups.is_lookup(waiting[0]):
             if view and not self._arena.results_say_all:
                 self._results[-1] += "\n", view
             move = self._declared[played]
             # What was said came with the first.
             move = replace(move, remark="") if isinstance(move, Action) else move
         else:
-            self._declared, self._results = await self._asked(game, view).actions(), []
+            self._declared, self._results = await self._lookups.moves(self._asked(game, view)), []
             move = self._declared[0]
         if isinstance(move, Action) and (meant := _respelt(game, move)) != move:
             move = replace(meant, repairs=(*move.repairs, "spelling"))
         assert self._dialogue
-        self._results.append([self._dialogue.explain(move) + " "] if isinstance(move, Miss) else [])
+        why = [self._lookups.explain(move, self._dialogue) + " "] if isinstance(move, Miss) else []
+        self._results.append(why)
         self._pending = view, None if isinstance(move, Miss) else move
         return move
 
@@ -81,19 +85,25 @@ class DialoguePlayer:
         if not (self._dialogue and self._goes_on):
             shown = view or self._prompts.text("play_empty_view")
             first = [*brief, *self._preface, *reminder, shown]
-            self._dialogue = self._open(self._rules, first, self._tools_of(game))
+            rules = self._rules + self._lookups.rules
+            self._dialogue = self._open(rules, first, self._offered(game))
             return self._dialogue
         if self._arena.fresh_prompts and isinstance(self._dialogue, GuestDialogue):
-            self._dialogue.tools = self._tools_of(game)
+            self._dialogue.tools = self._offered(game)
         results = self._results
         if self._limit > 1:
             name = "several_too_many" if self._was_accepted else "several_not_run"
+            if self._was_accepted and len(results) < self._limit:
+                name = "lookup_apart"
             not_run = self._prompts.text(name, limit=self._limit)
             results += [[not_run] for _ in self._declared[len(results) :]]
         if shown := [*reminder, view] if view else reminder:
             results[-1] += "\n", *shown
         self._dialogue.answer(results)
         return self._dialogue
+
+    def _offered(self, game: Game) -> Sequence[Tool]:
+        return self._lookups.added_to(self._tools_of(game))
 
     def _tools_of(self, game: Game) -> Sequence[Tool]:
         self._tools = ask(game, "tools", partial(returns.tools, sound=self._tools))

@@ -158,7 +158,9 @@ class Population:
         return await advising.of_guest(self._dialogues(assignment), assignment, request)
 
     def reads(self, arena: Arena[Any], agent: Agent) -> bool:
-        return not is_script(agent.model) or issubclass(self._script(arena, agent), Learner)
+        if is_script(agent.model):
+            return issubclass(self._script(arena, agent), Learner)
+        return self._study.history.delivery != "play"
 
     async def read(self, assignment: Assignment, reader: Reader, history: OpenHistory) -> Noted:
         if is_script(assignment.agent.model):
@@ -175,7 +177,7 @@ class Population:
     def player(self, assignment: Assignment, notes: str, seen: Sequence[Event]) -> Player:
         if is_script(assignment.agent.model):
             script = self._script(assignment.arena, assignment.agent)
-            return ScriptPlayer(returns.script(script, assignment.seed, notes))
+            return ScriptPlayer(returns.script(script, assignment.seed, notes, assignment.history))
         advice = self._methods.method_prompts(assignment)
         carried = reading.carried(assignment, notes, self._study.history)
         # Whoever plays from outside gives one action at a time.

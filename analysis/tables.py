@@ -14,7 +14,15 @@ from ..engine.errors import unknown
 from ..engine.history.lineage import Lineage
 from ..engine.log.events import Seat
 from ..engine.log.reader import Store, StrPath
-from ..engine.log.sql_views import CALLS, EPISODES, EVENTS, IN_SPAN, billed_spans, spans
+from ..engine.log.sql_views import (
+    CALLS,
+    EPISODES,
+    EVENTS,
+    IN_SPAN,
+    billed_spans,
+    spans,
+    trial_columns,
+)
 from ..engine.study.factors import cells_of
 from ..engine.study.forks import agent_at
 from ..engine.study.network import matched_places
@@ -23,6 +31,7 @@ from ..engine.study.trials import league_of
 
 Row = dict[str, Any]
 
+_TASK_FACTS = ("task", "input", "target", "answer")
 _EVENT_ORDER = "ORDER BY trial, round, stream, seq, id"
 _EVENT_COLUMNS = {"trial": str, "round": int, "stream": str, "seq": int, "kind": str, "body": str}
 
@@ -70,6 +79,22 @@ def episodes_with_facts(store: Store) -> Iterator[tuple[Row, dict[str, Any]]]:
             yield row | details, seat.outcome.facts
 
 
+def tasks(store: Store) -> Iterator[Row]:
+    """One row per agent, round and task, for the episodes whose facts name a task."""
+    names = _task_columns(store.opened().study)
+    for row, facts in episodes_with_facts(store):
+        if "task" in facts:
+            found = row | {name: facts.get(name) for name in _TASK_FACTS}
+            found["held_out"] = row["arm"] == HELD_OUT
+            yield {name: found[name] for name in names}
+
+
+def _task_columns(study: Study) -> dict[str, type]:
+    who = {"round": int, "agent": str, "label": str, "arm": str, "held_out": bool}
+    how = {"score": float, "ending": str, "stream": str}
+    return trial_columns(study) | who | dict.fromkeys(_TASK_FACTS, str) | how
+
+
 def _population_columns(study: Study) -> dict[str, type]:
     """Only a study that uses these settings has them."""
     cells = [cell.study for cell in cells_of(study)]
@@ -103,11 +128,12 @@ TABLES: dict[str, Callable[[Store], Iterator[Row]]] = {
     "episodes": episodes,
     "calls": calls,
     "events": events,
+    "tasks": tasks,
 }
 
 
 def export(run: StrPath, table: str) -> Iterator[Row]:
-    """The rows of `episodes`, `calls` or `events`, as the run stands now."""
+    """The rows of `episodes`, `calls`, `events` or `tasks`, as the run stands now."""
     if table not in TABLES:
         raise unknown("table", table, TABLES)
     with Store(run) as store:
@@ -126,6 +152,8 @@ def flat(store: Store, table: str) -> Flat:
         raise unknown("table", table, TABLES)
     if table == "calls":
         return Flat(CALLS.types(store.opened().study), _call_values(store))
+    if table == "tasks":
+        return Flat(_task_columns(store.opened().study), ([*r.values()] for r in tasks(store)))
     if table == "events":
         return Flat(_EVENT_COLUMNS, store.query(f"{EVENTS} {_EVENT_ORDER}"))
     rows, columns = list(episodes(store)), EPISODES.types(store.opened().study)

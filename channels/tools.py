@@ -4,14 +4,14 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby, islice
 from operator import attrgetter
-from typing import Annotated, cast
+from typing import Annotated, Any, cast
 
 import msgspec
 from msgspec import Meta, Struct
 
 from ..engine.arena import Action, Tool
-from ..engine.channel import Document
-from ..engine.log.events import Event, Read, encode
+from ..engine.channel import Document, Ranked
+from ..engine.log.events import Read, encode
 from ..engine.prompts import Prompts
 from .in_prompt import shown_within
 from .quoting import quoted
@@ -19,6 +19,9 @@ from .quoting import quoted
 PAGE_CHARS = 10_000
 MAX_MATCHES = 20
 EXCERPT_CHARS = 200
+MAX_RANKED = 5
+RANKED_CHARS = 2_000
+"""Most solved problems fit, which spares the call that would read them."""
 
 
 class _List(Struct, forbid_unknown_fields=True, tag_field="tool", tag="list_history"):
@@ -35,16 +38,22 @@ class _Search(Struct, forbid_unknown_fields=True, tag_field="tool", tag="search_
     text: Annotated[str, Meta(min_length=1, max_length=1000)]
 
 
+class _Rank(Struct, forbid_unknown_fields=True, tag_field="tool", tag="search_history"):
+    text: Annotated[str, Meta(min_length=1)]
+
+
 class HistoryTools:
     def __init__(
         self,
         documents: Sequence[Document],
         calls: int,
-        record: Callable[[Event], None],
+        record: Callable[[Read], None],
         prompts: Prompts,
+        ranked: Ranked | None = None,
     ) -> None:
         self.calls_left = calls
         self._documents = documents
+        self._ranked = ranked
         self._record = record
         self._prompts = prompts
         self._text = prompts.text
@@ -60,12 +69,15 @@ class HistoryTools:
             "id": {"type": "string", "description": text("read_history_id")},
             "offset": {"type": "integer", "minimum": 0, "description": text("read_history_offset")},
         }
-        searching = {"text": {"type": "string", "description": text("search_history_text")}}
+        search, most = (
+            ("ranked_search", MAX_RANKED) if self._ranked else ("search_history", MAX_MATCHES)
+        )
+        searching = {"text": {"type": "string", "description": text(f"{search}_text")}}
         read_tool = text("read_history_tool", limit=f"{PAGE_CHARS:,}")
         return (
             Tool("list_history", text("list_history_tool"), listing, optional=("round", "agent")),
             Tool("read_history", read_tool, reading, optional=("offset",)),
-            Tool("search_history", text("search_history_tool", limit=MAX_MATCHES), searching),
+            Tool("search_history", text(f"{search}_tool", limit=most), searching),
         )
 
     def call(self, action: Action) -> str:
@@ -99,16 +111,17 @@ class HistoryTools:
             return self._text("history_no_calls_left")
         self.calls_left -= 1
         shown: dict[str, int] = {}
+        kinds: Any = _List | _Read | (_Rank if self._ranked else _Search)
         try:
-            match msgspec.convert(
-                action.arguments | {"tool": action.tool}, _List | _Read | _Search, strict=False
-            ):
+            match msgspec.convert(action.arguments | {"tool": action.tool}, kinds, strict=False):
                 case _List(number, agent):
                     answer = self._list(number, agent)
                 case _Read(name, offset):
                     answer = self._read(name, offset or 0, shown)
                 case _Search(text):
                     answer = self._search(text, shown)
+                case _Rank(text):
+                    answer = self._best(text, shown)
                 case other:
                     raise AssertionError(other)
         except msgspec.ValidationError as error:
@@ -164,6 +177,17 @@ class HistoryTools:
             begin = max(at - EXCERPT_CHARS // 4, 0)
             excerpt = text[begin : begin + EXCERPT_CHARS]
             shown[document.id] = shown.get(document.id, 0) + len(excerpt)
+            matches.append(_json(id=document.id, label=document.label, offset=at, excerpt=excerpt))
+        return "\n".join(matches) or self._text("search_history_empty")
+
+    def _best(self, wanted: str, shown: dict[str, int]) -> str:
+        assert self._ranked
+        matches: list[str] = []
+        for document, word in self._ranked(wanted[:PAGE_CHARS], MAX_RANKED):
+            text = document.text
+            near = text.lower().find(word) - RANKED_CHARS // 4
+            at = max(min(near, len(text) - RANKED_CHARS), 0)
+            shown[document.id] = len(excerpt := text[at : at + RANKED_CHARS])
             matches.append(_json(id=document.id, label=document.label, offset=at, excerpt=excerpt))
         return "\n".join(matches) or self._text("search_history_empty")
 

@@ -8,9 +8,9 @@ from typing import Any, Protocol
 from msgspec import Struct
 
 from .arena import Action, Arena, Game, History, Outcome, Reader, Tool
-from .channel import Document
+from .channel import Document, Ranked
 from .errors import BadInput
-from .log.events import Event, Finished, Learnt, Noted, Place
+from .log.events import Event, Finished, Learnt, Noted, Place, Read
 from .log.journal import Stream
 from .log.writer import Log
 from .prompts import Prompts
@@ -22,7 +22,7 @@ class Miss(Struct, frozen=True):
     """A reply without a usable action: the agent's own fault."""
 
     cause: str
-    """`no_action`, `malformed`, `ambiguous`, `cut_off`, `refusal` or `too_slow`."""
+    """`no_action`, `malformed`, `ambiguous`, `cut_off`, `refusal`, `too_slow` or `no_calls_left`."""
 
 
 class Experience(Struct, frozen=True):
@@ -52,6 +52,8 @@ class Assignment(Struct, frozen=True):
     """What its method last learnt."""
     rounds: int = 1
     """The trial's length."""
+    history: "OpenHistory | None" = None
+    """What it may look up during an episode."""
 
     @property
     def rules(self) -> str:
@@ -234,5 +236,14 @@ class Population(Protocol):
         ...
 
 
-HistoryFactory = Callable[[Sequence[Document], int, Callable[[Event], None], Prompts], OpenHistory]
-"""Makes the history tools from the documents, the calls allowed, and where to record reads."""
+class HistoryFactory(Protocol):
+    def __call__(
+        self,
+        documents: Sequence[Document],
+        calls: int,
+        record: Callable[[Read], None],
+        prompts: Prompts,
+        ranked: Ranked | None = None,
+    ) -> OpenHistory:
+        """Make the history tools. Without `ranked`, a search is for exact matches."""
+        ...

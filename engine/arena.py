@@ -231,6 +231,9 @@ class Reader(Struct, frozen=True):
 class Script:
     """A scripted player, made anew for each episode. It is deterministic given its seed."""
 
+    history: History | None = None
+    """Under `history.delivery = "play"`, the tools for `move`, if there is anything to look up."""
+
     def __init__(self, seed: int, notes: str = "") -> None:
         self.seed = seed
         self.random = Random(seed)
@@ -275,6 +278,11 @@ class Options(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     """Worlds that are never practised, which each player plays and then forgets."""
     held_out_after: tuple[Annotated[int, Meta(ge=0)], ...] | None = None
     """The rounds after which they are played. 0 is before the first. Unset: after the last."""
+
+    @property
+    def is_judged(self) -> bool:
+        """Whether the arena calls its `judges` under these options, if it has any."""
+        return True
 
 
 class LeagueOptions(Options, frozen=True, kw_only=True):

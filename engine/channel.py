@@ -40,6 +40,10 @@ class Document:
         return self._text if isinstance(self._text, str) else self._text()
 
 
+Ranked = Callable[[str, int], list[tuple[Document, str]]]
+"""From a text and a limit to the best documents, each with the rarest word that it shares."""
+
+
 class SharedDocument(Document):
     """One that every reader is given, so that no channel can write one reader's text into it."""
 

@@ -55,6 +55,8 @@ def _session_tools(resolved: ResolvedCell) -> list[Tool]:
     if resolved.study.channels == ("none",):
         return tools
     prompts = resolved.prompts
+    if resolved.study.history.delivery == "play":
+        return [*resolved.history((), 0, lambda _: None, prompts, lambda *_: []).tools, *tools]
     return [*tools, *resolved.history((), 0, lambda _: None, prompts).tools, finish_tool(prompts)]
 
 

@@ -16,6 +16,7 @@ from ..study.settings import Study
 from ..study.trials import Member, Trial, episodes_in, league_of, tie_seed
 from .lineage import Lineage
 from .records import KeptTraces, OnDemand, Standings, advice_document, publish
+from .search import Indexes
 from .traces import PUBLIC, trace
 
 T = TypeVar("T")
@@ -75,6 +76,7 @@ class SealedRounds:
         self.memories: Mapping[str, Any] = {}
         """What each learner's method held in the latest round."""
         self.lineage = Lineage(trial, archive.store)
+        self.indexes = Indexes()
         self._study, self._trial, self._archive = study, trial, archive
         self._traces = KeptTraces(archive.trace, trials)
         self._latest: Ends = {}
@@ -86,6 +88,7 @@ class SealedRounds:
     def add(self, ends: Ends, memories: Mapping[str, Any]) -> None:
         """Take the next round, and forget what went unused while it was open."""
         self.count += 1
+        self.indexes.next_round()
         played = {seat.label for end in ends.values() for seat in end.seats}
         members = enumerate(self.lineage.members(self.count))
         if idle := frozenset(place for place, member in members if member.label not in played):

@@ -27,6 +27,7 @@ class Views:
         self._name, self._channel = name, channel
         self._members = past.lineage.members(number)
         self._offers: dict[Scope | None, Offers | None] = {}
+        self._held: dict[Member, list[Document]] = {}
         self.summaries: Mapping[str, Document] = {}
         """By stream."""
 
@@ -88,6 +89,12 @@ class Views:
         if member.is_alone or self._trial.condition == "social":
             return (member.label,)
         return tuple(other.label for other in self._members)
+
+    def documents(self, member: Member) -> list[Document]:
+        """The same list for each of a player's episodes."""
+        if member not in self._held:
+            self._held[member] = self.open(member)[0] if self._number > 1 else []
+        return self._held[member]
 
     def open(self, member: Member) -> tuple[list[Document], Offered]:
         if (offers := self._offers_to(member)) is None:

@@ -268,6 +268,7 @@ class Read(Event, frozen=True, tag="read"):
     documents: list[str] = []
     """Whose text was shown."""
     chars: int = 0
+    seat: int = 0
 
 
 class Noted(Event, frozen=True, tag="noted"):

@@ -124,7 +124,7 @@ class Table(NamedTuple):
 
 _BODY = "CAST(body AS TEXT)"
 _UNJUDGED = f"replace(stream, '{JUDGED}|', '')"
-_ARM = f"nullif(substr(stream, 1, max(instr({_UNJUDGED}, '|') - 1, 0)), '')"
+_ARM = f"nullif(substr({_UNJUDGED}, 1, max(instr({_UNJUDGED}, '|') - 1, 0)), '')"
 _AFTER_ARM = "substr(stream, instr(stream, '|') + 1)"
 
 

@@ -11,10 +11,10 @@ from ..channel import Channel
 from ..errors import BadInput, PluginError, unknown
 from ..source_folders import LAYERS
 from .blame import blaming, count_as_plugin, is_own
-from .files import Files, digest_of_code
+from .files import Files, digest_of_code, files_in_use
 from .importer import Importer
 
-Kind = Literal["arena", "channel", "method", "script", "service"]
+Kind = Literal["arena", "channel", "method", "script", "service", "function"]
 
 
 @cache
@@ -33,6 +33,18 @@ def canonical(name: str) -> str:
     return name if is_file(name) else name.lower()
 
 
+_registries = weakref.WeakKeyDictionary[Files, "weakref.ref[Registry]"]()
+
+
+def study_function(name: str, *key: str) -> tuple["Registry", Any]:
+    """A function that an arena's option names as `file.py:name`. Keep the registry with it."""
+    held = (files := files_in_use()) and _registries.get(files)
+    registry = (held and held()) or Registry(Path.cwd())
+    if not callable(found := registry.load("function", name, *key)) or isinstance(found, type):
+        raise BadInput(f"{name} is not a function. Name one.", *key)
+    return registry, found
+
+
 class Registry:
     """Loads what one study names, and remembers the files behind it.
 
@@ -42,6 +54,7 @@ class Registry:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.files = Files(folder)
+        _registries[self.files] = weakref.ref(self)
         self.plugins: set[tuple[Kind, str]] = set()
         """What was loaded that is not kibitz's own."""
         self._importers: dict[Path, Importer] = {}

@@ -172,11 +172,15 @@ def data_file(name: str | os.PathLike[str]) -> Path:
 
 def study_file(name: str | os.PathLike[str]) -> Path:
     """The same for a path that starts at the study's folder, such as an option's."""
-    files = use[0] if (use := _in_use.get()) else Files(Path.cwd())
+    files = files_in_use() or Files(Path.cwd())
     if not (path := files.path_of(os.fspath(name))).exists():
         raise BadInput(f"there is no file {path}. Paths start at the study's folder.")
     files.declare(path, os.fspath(name))
     return path
+
+
+def files_in_use() -> Files | None:
+    return use[0] if (use := _in_use.get()) else None
 
 
 def relative(name: str) -> str:

@@ -278,9 +278,13 @@ def _scripts(value: Any) -> None:
         subclass(Script, kind)
 
 
-def script(kind: type[Script], seed: int, notes: str) -> Script:
+def script(kind: type[Script], seed: int, notes: str, history: History | None = None) -> Script:
     with blaming(kind, "__init__"):
-        return kind(seed, notes)
+        made = kind(seed, notes)
+        # A script may have a `history` of its own.
+        if history and made.history is None:
+            made.history = _CheckedHistory(history)
+        return made
 
 
 def notes(learner: type[Learner], history: History, reader: Reader) -> str:

@@ -5,11 +5,14 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property, partial
 from typing import Any
 
+from msgspec.structs import replace
+
+from ..agent import Assignment
 from ..arena import World
 from ..channel import Document
 from ..history.records import OnDemand
 from ..history.rounds import Ends
-from ..log.events import Event, Finished, Place, Started
+from ..log.events import Event, Finished, Place, Read, Started
 from ..log.journal import Stream
 from ..study.league import League, Played, drawn
 from ..study.settings import HELD_OUT, Agent, is_script
@@ -66,7 +69,7 @@ class RoundPlayer(RoundPreparer):
 
     @property
     def _is_held_out(self) -> bool:
-        return bool(self._arm and self._arm.name == HELD_OUT)
+        return bool(self._arm and self._arm.name.endswith(HELD_OUT))
 
     @property
     def _rollouts(self) -> int:
@@ -123,7 +126,7 @@ class RoundPlayer(RoundPreparer):
                     assignment = self.assignment(stream, name, member, seat, move)
                     if seat not in by_seat or by_seat[seat][0] != assignment.agent:
                         player = self._population.player(
-                            assignment, self.notes.get(member, ""), seen
+                            self.with_lookups(assignment, member), self.notes.get(member, ""), seen
                         )
                         scripted = is_script(assignment.agent.model)
                         by_seat[seat] = (
@@ -141,6 +144,18 @@ class RoundPlayer(RoundPreparer):
         end = await self.in_turn([member for member, _ in seating], name, Finished, work)
         self._context.episodes_done += 1
         return end
+
+    def with_lookups(self, assignment: Assignment, member: Member) -> Assignment:
+        settings = self._study.history
+        if settings.delivery != "play" or not (documents := self.views.documents(member)):
+            return assignment
+
+        def record(read: Read) -> None:
+            assignment.stream.record(replace(read, seat=assignment.seat))
+
+        ranked = partial(self._past.indexes.search, documents)
+        history = self._cell.history(documents, settings.calls, record, assignment.prompts, ranked)
+        return replace(assignment, history=history)
 
     def world_of(self, start: Started, stream: str) -> World:
         """That of an episode which the log holds for this round."""

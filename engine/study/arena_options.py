@@ -28,7 +28,7 @@ def options_of(study: Study, name: str, kind: type[Arena[Any]], table: dict[str,
         # An older run lacks the options that every arena has gained since.
         stored = {*table_type.__struct_fields__} - {*LeagueOptions.__struct_fields__}
         _check_fields(options, is_stored=table.keys() >= {*stored, "worlds", "rounds", "clock_s"})
-    if not _takes_judges(study, options):
+    if not (_takes_judges(study, options) and options.is_judged):
         return options
     if not (panel := getattr(options, JUDGES)) and not study.is_scripted:
         raise BadInput(

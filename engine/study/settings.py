@@ -156,8 +156,9 @@ class Size(Struct, frozen=True):
 class Reading(Struct, frozen=True):
     network: str | Edges | Network | None = None
     """Once the study is resolved, a `Network`, or None where all see all."""
-    delivery: Literal["tools", "prompt"] = "tools"
-    """`prompt` puts the channel's documents before the first view, with no reading stage."""
+    delivery: Literal["tools", "prompt", "play"] = "tools"
+    """In place of a reading stage, `prompt` puts the channel's documents before the first view,
+    and `play` offers the tools during each episode."""
     budget_chars: Annotated[int, Meta(ge=1000, le=100_000_000)] = 20_000
     """The room for them there."""
     calls: Count = 20

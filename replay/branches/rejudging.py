@@ -11,7 +11,7 @@ from ...engine.log.reader import Store, StrPath
 from ...engine.runtime.session import Watcher
 from ...engine.study.factors import cells_of
 from ...engine.study.names import model_name
-from ...engine.study.settings import Rejudging, Study
+from ...engine.study.settings import HELD_OUT, Rejudging, Study
 from ...engine.study.trials import trials_of
 from .copy import Models, identity, inherit, parent_study
 
@@ -39,9 +39,8 @@ def _with_panel(parent: Store, models: Models, judges: Sequence[str]) -> Study:
     if not panels:
         raise BadInput(f"no arena of {parent.path} has judges. Name a run of one, as mlr-bench.")
     for trial in trials_of(study):
-        if trial.held_out and trial.arena in panels:
-            raise BadInput(f"{trial.arena} has held-out episodes, which cannot be judged again.")
-        if not parent.last(Place(trial.id, trial.rounds, "seal")):
+        seals = [(trial.rounds, "seal"), *((n, f"{HELD_OUT}|seal") for n in trial.held_out)]
+        if not all(parent.last(Place(trial.id, *seal)) for seal in seals):
             raise BadInput(f"trial {trial.id} has not finished. Resume {parent.path} first.")
     if len({cell.study.panel_of(arena) for cell in cells_of(study) for arena in panels}) > len(
         panels

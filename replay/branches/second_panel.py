@@ -18,8 +18,8 @@ from ...engine.runtime.context import RunContext
 from ...engine.runtime.episode import finished, recorded_steps, scored, started
 from ...engine.runtime.round import RoundPlayer
 from ...engine.services.workers import ARENA_SEAT
-from ...engine.study.settings import JUDGED, JUDGES
-from ...engine.study.trials import Arm, Trial, episodes_per_round
+from ...engine.study.settings import HELD_OUT, JUDGED, JUDGES
+from ...engine.study.trials import Arm, Trial, episodes_per_round, episodes_planned, rounds_planned
 from ...engine.tasks import run_all
 
 T = TypeVar("T")
@@ -33,25 +33,31 @@ async def judge_again(context: RunContext, trial: Trial, past: SealedRounds) -> 
     with context.resolved.registry.files.in_use():
         arena = type(arena)(replace(arena.options, **{JUDGES: study.follow_up_models}))
 
-    async def one_round(number: int) -> None:
-        round_ = RoundPlayer(context, trial, past, Arm(JUDGED, number, None))
+    async def one_round(number: int, arm: str = "") -> None:
+        round_ = RoundPlayer(context, trial, past, Arm(JUDGED + (arm and f"|{arm}"), number, None))
+        prefix = arm and f"{arm}|"
 
         async def judge(name: str, stream: Stream) -> Finished:
-            original = _Original(context, trial, Place(trial.id, number, name))
+            original = _Original(context, trial, Place(trial.id, number, prefix + name))
             return await original.judged(arena, round_, stream)
 
         async with context.round_turn(trial, number):
-            ends = {name: end for name, end in store.finished(trial.id, number) if "|" not in name}
+            ends = {
+                name.removeprefix(prefix): end
+                for name, end in store.finished(trial.id, number)
+                if name.rpartition("|")[0] == arm
+            }
             for name, end in ends.items():
                 await round_.give_up_for([seat.agent for seat in end.seats], name)
             await run_all(round_.in_turn([], n, Finished, partial(judge, n)) for n in ends)
             await round_.seal()
-        context.episodes_done += episodes
+        context.episodes_done += episodes_per_round(study, trial, is_held_out=bool(arm))
 
-    episodes = episodes_per_round(study, trial)
-    context.rounds_done -= trial.rounds  # A round is done only once it is judged again.
-    context.episodes_done -= trial.rounds * episodes
-    await run_all(map(one_round, range(1, trial.rounds + 1)))
+    # A round is done only once it is judged again.
+    context.rounds_done -= rounds_planned(study, trial)
+    context.episodes_done -= episodes_planned(study, trial)
+    held_out = (one_round(number, HELD_OUT) for number in trial.held_out)
+    await run_all([*map(one_round, range(1, trial.rounds + 1)), *held_out])
 
 
 class _Original:
@@ -67,7 +73,9 @@ class _Original:
         stream.cleanups = self._stream.cleanups
         start, end = next(e for e in self._events if isinstance(e, Started)), self._events[-1]
         assert isinstance(end, Finished)
-        game = await self._recalled(started(arena, round_.world_of(start, self._stream.place.stream)))
+        game = await self._recalled(
+            started(arena, round_.world_of(start, self._stream.place.stream))
+        )
         async for _, step in recorded_steps(game, self._events, self._recalled):
             move = self._next_of_the_arena()
             self._stream.record(replace(move, result=step.result))

@@ -5,7 +5,7 @@ from functools import cache, partial
 
 from msgspec.structs import replace
 
-from ...engine.agent import Miss, Player
+from ...engine.agent import Assignment, Miss, Player
 from ...engine.arena import Action, Game
 from ...engine.history.rounds import SealedRounds
 from ...engine.log.events import (
@@ -62,16 +62,19 @@ async def _advise(
         notes = "".join(event.notes for event in read if isinstance(event, Noted))
         assignment = round_.assignment(stream, name, member, seat)
 
+        def player(to: Assignment, seen: Sequence[Event]) -> Player:
+            return population.player(round_.with_lookups(to, member), notes, seen)
+
         # A script keeps its plans for as long as the game follows them, then starts anew.
         @cache
         def script(differed: int) -> Player:
             seed = derive(assignment.seed, differed) if differed else assignment.seed
-            return population.player(replace(assignment, seed=seed), notes, ())
+            return player(replace(assignment, seed=seed), ())
 
         def adviser(seen: Sequence[Event], differed: int) -> Player:
             if is_script(assignment.agent.model):
                 return script(differed)
-            return population.player(assignment, notes, seen)
+            return player(assignment, seen)
 
         start = next(event for event in events if isinstance(event, Started))
         resolve = partial(context.services.resolve, stream)

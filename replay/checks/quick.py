@@ -186,7 +186,7 @@ def _cases(resolved: ResolvedCell, is_reversed: bool) -> Iterator[tuple[str, Cas
         labels = tuple(member.label for member in trial.members)
         scripts = {m: script_of(arena, m, registry) for m in sorted(filter(is_script, models))}
         scripts = {model: kind for model, kind in scripts.items() if not is_own(kind.__module__)}
-        if not is_own(type(arena).__module__):
+        if not is_own(type(arena).__module__) or "function" in dict(registry.plugins):
             scripts.setdefault("script/random", arena.scripts.get("random", _Examples))
         seated, judges = labels[: league.table_sizes[0] if league else 1], study.panel_of(name)
         for model, kind in scripts.items():

@@ -75,7 +75,9 @@ def stamper():
         if playing := who(request):
             word = "STAMP:{}:{}:{}".format(*playing)
             return Answer(calls=[("say", {"word": word, "points": 1})])
-        held = " ".join("STAMP:{}:{}:{}".format(*stamp) for stamp in sorted(stamps_in(request.text)))
+        held = " ".join(
+            "STAMP:{}:{}:{}".format(*stamp) for stamp in sorted(stamps_in(request.text))
+        )
         return Answer(f"text {next(numbers)} {held}")
 
     return respond

@@ -73,7 +73,9 @@ def test_copies_on_a_network_share_neither_memory_nor_traces(server, tmp_path):
     agents = {"a": {"count": 4, "method": "memory"}}
     history = {"network": {"kind": "line", "directed": True}, "own_traces": True}
 
-    run(stamps.study(server, tmp_path, agents, conditions=["self"], history=history), tmp_path / "r")
+    run(
+        stamps.study(server, tmp_path, agents, conditions=["self"], history=history), tmp_path / "r"
+    )
 
     assert seen(server, 3) == {
         f"copy-{n}": {f"copy-{n}", f"copy-{max(n - 1, 1)}"} for n in (1, 2, 3, 4)
@@ -192,7 +194,11 @@ def test_the_oldest_leave_first_and_a_resumed_run_is_the_same(tmp_path):
 
 
 def test_a_channel_s_options_are_checked_and_can_be_swept(server, tmp_path):
-    more = {"rounds": 2, "channels": ["top-k", "none"], "sweep": {"channel_options.top-k.k": [1, 3]}}
+    more = {
+        "rounds": 2,
+        "channels": ["top-k", "none"],
+        "sweep": {"channel_options.top-k.k": [1, 3]},
+    }
 
     path = run(stamps.study(server, tmp_path, FIVE, **more), tmp_path / "run.db")
 
