@@ -9,7 +9,6 @@ from ...engine.prompts import Prompts
 from ..models.wire.base import Text
 from .dialogue import Dialogue
 
-
 _TOO_MANY = Miss("no_calls_left")
 
 

@@ -10,13 +10,12 @@ from ...engine.errors import BadInput
 from ...engine.study.settings import SCRIPT, Study
 from .game import TRIES, Attempt
 from .options import TaskOptions
-from .scorers import Own, Tests, scorer_of
+from .scorers import scorer_of
 from .scripts import Analogist, Memoriser, Random, Reference
 from .task_set import TaskSet
 
 _JUDGE_CHARS = 1_200
 _ANSWER_CHARS = (100, 4_000)
-_TRIED_TASKS = 20
 
 
 class Tasks(Arena[TaskOptions]):
@@ -84,11 +83,7 @@ class Tasks(Arena[TaskOptions]):
                 )
 
     def check_ready(self, folder: Path) -> None:
-        if isinstance(self._scorer, Tests):
-            self.options.workspace.check_ready(folder)
-        for task in self._set.tasks[:_TRIED_TASKS] if isinstance(self._scorer, Own) else ():
-            for answer in filter(None, (self._scorer.reference(task), "I do not know.")):
-                self._scorer.mark(answer, task)
+        self._scorer.check_ready(self._set.tasks, folder)
 
     def start(self, world: World) -> Attempt:
         return Attempt(self._set.task_of(world), self._scorer, world.is_held_out)

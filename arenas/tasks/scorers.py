@@ -3,13 +3,14 @@
 import re
 from collections.abc import Callable, Sequence
 from copy import deepcopy
+from pathlib import Path
 from statistics import fmean
 from string import ascii_uppercase
 from typing import Any, NamedTuple
 from unicodedata import normalize
 
 from ...engine.arena import Need
-from ...engine.errors import BadInput, unknown
+from ...engine.errors import BadInput, Unusable, unknown
 from ...engine.plugins import is_file, returns, study_function
 from ...engine.plugins.blame import blaming
 from ...engine.rubrics import TOP_SCORE, Dimension, Review, Rubric
@@ -18,6 +19,8 @@ from . import code_tests, numbers
 from .options import TaskOptions
 from .rows import BadRow, folded
 from .task import Task
+
+_TRIED_TASKS = 20
 
 
 class Mark(NamedTuple):
@@ -35,6 +38,9 @@ class Scorer:
 
     def check(self, task: Task, may_have_decimal_commas: bool) -> None:
         """Raise BadRow unless the task can be scored."""
+
+    def check_ready(self, tasks: Sequence[Task], folder: Path) -> None:
+        """Raise BadInput if scoring cannot work here."""
 
     def can_read(self, answer: str, task: Task) -> bool:
         return True
@@ -124,6 +130,9 @@ class Tests(Scorer):
     def check(self, task: Task, may_have_decimal_commas: bool) -> None:
         code_tests.check_tests(task.target, bool(self.options.workspace.packages))
 
+    def check_ready(self, tasks: Sequence[Task], folder: Path) -> None:
+        self.options.workspace.check_ready(folder)
+
     def mark(self, answer: str, task: Task) -> Need[Mark]:
         return code_tests.tested(answer, task.target, self.options.workspace, Mark)
 
@@ -153,6 +162,13 @@ class Own(Scorer):
         super().__init__(options)
         self._registry, found = study_function(options.scorer, "options", "tasks", "scorer")
         self._function: Callable[[str, Any], Any] = found
+
+    def check_ready(self, tasks: Sequence[Task], folder: Path) -> None:
+        for task in tasks[:_TRIED_TASKS]:
+            for answer in filter(None, (self.reference(task), "I do not know.")):
+                with blaming(self._function):
+                    if self.mark(answer, task) != self.mark(answer, task):
+                        raise Unusable("gave one answer two scores. Use no clock, chance or model")
 
     def mark(self, answer: str, task: Task) -> Mark:
         with blaming(self._function):

@@ -5,11 +5,14 @@ from random import Random
 
 import pytest
 
+from kibitz.agents.external.single_player import LABEL, visit
 from kibitz.analysis import export
 from kibitz.engine import Action, Document, run
 from kibitz.engine.history.search import Indexes
+from kibitz.engine.study.load import load
 from kibitz.replay import fork, replay
 from support import studies
+from support.brains import LOCATIONS
 from support.server import Answer, ModelServer
 from support.task_files import SUMS, asked, study
 
@@ -111,21 +114,20 @@ def test_a_model_that_only_looks_things_up_runs_out_of_calls_and_then_of_tries(t
 
 
 def test_lookups_and_moves_in_one_reply_are_never_mixed_up(tmp_path):
-    look, stay = ("list_history", {}), ("travel", {"to": "bronx"})
+    look = "list_history", {}
 
     def respond(request):
-        if "list_history" not in request.tools or len(request.messages) > 8:
-            return studies_brain(request)
-        move = studies_brain(request).calls[0]
-        return Answer(calls=[look, look, stay] if len(request.messages) == 2 else [move, look])
-
-    from support.brains import plays as studies_brain
+        made = sum(message["role"] == "assistant" for message in request.messages)
+        move = "travel", {"location": LOCATIONS[1 + made % 5]}
+        if "list_history" not in request.tools or made > 1:
+            return Answer(calls=[move])
+        return Answer(calls=[move, look] if made else [look, look, move])
 
     with ModelServer(respond) as server:
         options = {"drugwars": {"days": 3, "actions_per_reply": 3}}
         settings = studies.study(server, ["ada"], options=options, conditions=["social"])
         path = run(settings | {"history": PLAY | {"calls": 9}}, tmp_path / "run.db")
-        child = fork(path, tmp_path / "child.db", 2, stream="play/ada/1", step=2)
+        child = fork(path, tmp_path / "child.db", 2, episode="play/ada/1", step=2)
 
     assert len(reads_of(path)) == 2
     assert server.requests[-1].text.count("in separate replies") == 2
@@ -147,8 +149,8 @@ def test_a_person_looks_things_up_too(tmp_path):
         async def finish(self, prompt):
             pass
 
-    settings = study(tmp_path, {"a": "human"}, options={"per_round": 1}, history=PLAY)
-    path = run(settings, tmp_path / "run.db", guests={"a": Person()})
+    settings = study(tmp_path, {LABEL: "human"}, options={"per_round": 1}, history=PLAY)
+    path = visit(Person(), load(settings, out=tmp_path / "run.db"))
 
     assert len(texts) == 3
     assert texts[0] in json.loads(texts[2].split("\n")[0])["excerpt"]

@@ -1,17 +1,16 @@
 """What each scorer takes for right, and for wrong."""
 
 import json
-from pathlib import Path
 
 import pytest
 
 from kibitz.analysis import export, status
 from kibitz.engine import BadInput, RunSuspended, run
 from kibitz.replay import check, rejudge, replay
+from support.programs import need, shared
 from support.server import Answer, ModelServer
 from support.task_files import SUMS, answered, arena, study, written
 
-REAL = Path(__file__).parents[4] / "shared/tasks/gsm8k-200.jsonl"
 PICK = {"choices": ["a dog", "Paris", "42"]}
 
 
@@ -57,8 +56,8 @@ def test_practice_shows_the_target_and_a_held_out_task_not_even_the_verdict(tmp_
     }
 
 
-@pytest.mark.skipif(not REAL.exists(), reason="needs the 200 real problems")
 def test_the_real_references_score_200_and_answers_that_pass_the_number_score_0(tmp_path):
+    real = shared("tasks/gsm8k-200.jsonl")
     (tmp_path / "wrong.py").write_text(
         "from kibitz.engine import Action, Script\n"
         "class Wrong(Script):\n"
@@ -69,7 +68,7 @@ def test_the_real_references_score_200_and_answers_that_pass_the_number_score_0(
     )
     (tmp_path / "study.toml").write_text(
         'arenas = ["tasks"]\nconditions = ["solo"]\nrounds = 1\nrepeats = 1\n'
-        f'[options.tasks]\nfile = "{REAL}"\nscorer = "number"\nper_round = 200\n'
+        f'[options.tasks]\nfile = "{real}"\nscorer = "number"\nper_round = 200\n'
         'fields = { input = "question", target = "answer" }\n'
         '[agents]\nright.model = "script/reference"\nwrong.model = "script/wrong.py:Wrong"\n'
     )
@@ -99,8 +98,8 @@ CODE = [
 ]
 
 
-@pytest.mark.usefixtures("sandbox")
 def test_code_scores_only_if_its_tests_run_to_their_end(tmp_path):
+    need("bwrap", "install bubblewrap")
     rows = [{"input": f"{n}", "target": tests} for n, (tests, _, _) in enumerate(CODE)]
     options = {"scorer": "tests", "per_round": len(rows), "workspace": {"command_s": 4}}
 
@@ -169,7 +168,7 @@ def test_an_own_scorer_gets_the_row_and_an_edit_to_it_is_noticed(tmp_path):
     [
         ("return int(answer) > 0", r"ValueError.*mine\.py, line 3"),
         ("return None", "a finite number"),
-        ("return random.random()", "global `random`"),
+        ("return random.random()", "two scores|global `random`"),
     ],
 )
 def test_a_slip_in_an_own_scorer_costs_no_call(tmp_path, body, words):

@@ -74,7 +74,7 @@ def test_the_run_keeps_its_file_and_notices_an_edit(tmp_path):
 
 def test_in_the_example_a_learner_gains_from_its_peers_and_a_memoriser_does_not(tmp_path):
     example = Path(__file__).parents[3] / "examples/tasks.toml"
-    path = run(example, tmp_path / "run.db", repeats=(1, 2))
+    path = run(example, tmp_path / "run.db", repeats="1-2")
 
     means = {k: fmean(v) for k, v in grouped(path, "score", "agent", "condition", "arm").items()}
 
