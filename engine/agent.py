@@ -22,7 +22,7 @@ class Miss(Struct, frozen=True):
     """A reply without a usable action: the agent's own fault."""
 
     cause: str
-    """`no_action`, `malformed`, `ambiguous`, `cut_off`, `refusal`, `too_slow` or `no_calls_left`."""
+    """`no_action`, `malformed`, `ambiguous`, `cut_off`, `refusal`, `too_slow`, `no_calls_left`."""
 
 
 class Experience(Struct, frozen=True):

@@ -23,7 +23,8 @@ _TYPESET = (
 _BOXED = re.compile(r"\\boxed\{((?:[^{}]|\{[^{}]*\})*)\}")
 _DECIMAL_COMMA = re.compile(r"(?<![\d,.])(0,\d+|\d+,(?:\d{1,2}|\d{4,}))(?![\d]|[,.]\d)")
 _EITHER_WAY = re.compile(r"(?<![\d,.])[1-9]\d{0,2}[.,]\d{3}(?![\d]|[,.]\d)")
-_ROUNDED_BY_A_SPREADSHEET = re.compile(r"\d[.,]\d+E\+\d\d")
+_ROUNDED_BY_A_SPREADSHEET = re.compile(r"-?\d[.,]\d{1,9}E\+(?:1[1-9]|[2-9]\d)")
+"""As it shows a number of twelve digits or more."""
 _TOLERANCE = Fraction(1, 10**9)
 
 

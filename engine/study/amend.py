@@ -226,7 +226,10 @@ def _plan(study: Study) -> Iterator[tuple[Key, Any]]:
     yield ("agents",), sorted(agents_of(study))
     yield ("repeats",), study.repeats
     for arena, name in product(study.arenas, OF_LENGTH):
-        yield ("options", arena, name), study.options[arena].get(name)
+        stored = msgspec.json.encode(
+            study.options[arena].get(name)
+        )  # A tuple reads back as a list.
+        yield ("options", arena, name), msgspec.json.decode(stored)
     yield from ((("factors", name), sorted(levels)) for name, levels in factors_of(study).items())
     yield from flattened({("limits",): study.limits, ("people",): study.people})
 

@@ -12,8 +12,8 @@ from kibitz.engine.history.search import Indexes
 from kibitz.engine.study.load import load
 from kibitz.replay import fork, replay
 from support import studies
-from support.brains import LOCATIONS
-from support.server import Answer, ModelServer
+from support.brains import trader
+from support.server import Answer, ModelServer, Request
 from support.task_files import SUMS, asked, study
 
 PLAY = {"delivery": "play", "calls": 2}
@@ -118,7 +118,7 @@ def test_lookups_and_moves_in_one_reply_are_never_mixed_up(tmp_path):
 
     def respond(request):
         made = sum(message["role"] == "assistant" for message in request.messages)
-        move = "travel", {"location": LOCATIONS[1 + made % 5]}
+        move = trader(Request(request.raw.replace(b"list_history", b"another"))).calls[0]
         if "list_history" not in request.tools or made > 1:
             return Answer(calls=[move])
         return Answer(calls=[move, look] if made else [look, look, move])
@@ -127,10 +127,11 @@ def test_lookups_and_moves_in_one_reply_are_never_mixed_up(tmp_path):
         options = {"drugwars": {"days": 3, "actions_per_reply": 3}}
         settings = studies.study(server, ["ada"], options=options, conditions=["social"])
         path = run(settings | {"history": PLAY | {"calls": 9}}, tmp_path / "run.db")
+        last = server.requests[-1]
         child = fork(path, tmp_path / "child.db", 2, episode="play/ada/1", step=2)
 
     assert len(reads_of(path)) == 2
-    assert server.requests[-1].text.count("in separate replies") == 2
+    assert last.text.count("in separate replies") == 2
     assert {row["faults"] for row in export(path, "episodes")} == {0}
     assert replay(path).ok
     assert replay(child).ok
