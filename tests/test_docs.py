@@ -17,7 +17,9 @@ from support.cli import kibitz
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-BLOCK = re.compile(r'^```(sh|python|toml)(?: title="(.+?)")?\n(.*?)^```', re.MULTILINE | re.DOTALL)
+BLOCK = re.compile(
+    r'^```(sh|python|toml|csv)(?: title="(.+?)")?\n(.*?)^```', re.MULTILINE | re.DOTALL
+)
 
 
 @pytest.mark.parametrize(

@@ -56,7 +56,7 @@ def _session_tools(resolved: ResolvedCell) -> list[Tool]:
         return tools
     prompts = resolved.prompts
     if resolved.study.history.delivery == "play":
-        return [*resolved.history((), 0, lambda _: None, prompts, lambda *_: []).tools, *tools]
+        return [*resolved.history((), 0, lambda _: None, prompts, lambda _, __: []).tools, *tools]
     return [*tools, *resolved.history((), 0, lambda _: None, prompts).tools, finish_tool(prompts)]
 
 

@@ -64,9 +64,8 @@ class Rows:
         csv.field_size_limit(max(len(text), csv.field_size_limit()))
         delimiter, title_rows = self._layout(text)
         self.may_have_decimal_commas = delimiter == ";"
-        reader = csv.reader(
-            io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True
-        )
+        lines = (line + "\n" for line in text.split("\n"))
+        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
         try:
             header = next(islice(reader, title_rows, None))
             names = [name.strip() for name in header]
@@ -77,15 +76,14 @@ class Rows:
                 self.place = f"line {reader.line_num + 1}"
                 if (cells := next(reader, None)) is None:
                     return
-                if not "".join(cells).strip() or cells == header:
+                if not any(map(str.strip, cells)) or cells == header:
                     continue
-                row = dict(zip(names, cells, strict=False))
-                if "".join(cells[len(names) :]).strip():
+                if len(cells) > len(names) and "".join(cells[len(names) :]).strip():
                     raise BadRow(
                         "this row has more cells than the header. "
                         f"Put a text that holds {delimiter!r} in double quotes."
                     )
-                yield row
+                yield dict(zip(names, cells, strict=False))
         except csv.Error as error:
             raise BadRow(
                 f"this row's quotes do not pair up ({error}). Write a quote inside a cell twice."

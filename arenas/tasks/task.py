@@ -13,8 +13,8 @@ from msgspec import Struct
 from .options import Fields
 from .rows import BadRow, Row, folded
 
-_MARKS = dict.fromkeys(("true", "1", "1.0", "yes", "y", "x", "test", "held-out", "held_out"), True)
-_MARKS |= dict.fromkeys(("", "false", "0", "0.0", "no", "n", "train", "practice"), False)
+_HELD_OUT = {"true", "1", "1.0", "yes", "y", "x", "test", "held-out", "held_out"}
+_PRACTISED = {"", "false", "0", "0.0", "no", "n", "train", "practice"}
 _CELL_ERRORS = {"#N/A", "#VALUE!", "#REF!", "#DIV/0!", "#NAME?", "#NUM!", "#NULL!", "#ERROR!"}
 
 
@@ -94,7 +94,7 @@ def _text(value: object) -> str:
         if isinstance(value, dict | list):
             raise BadRow(f"expected text or a number, not {json.dumps(value)[:80]}. Flatten it.")
         return "" if value is None else json.dumps(value)
-    if (text := value.strip()) in _CELL_ERRORS:
+    if (text := value.strip())[:1] == "#" and text in _CELL_ERRORS:
         raise BadRow(f"{text} is a spreadsheet's error. Correct the cell.")
     if "\r" in text:
         text = text.replace("\r\n", "\n")
@@ -133,6 +133,6 @@ def _conversation(messages: Any) -> str:
 
 
 def _is_marked(value: object) -> bool:
-    if (mark := _MARKS.get(text := _text(value).lower())) is None:
+    if (text := _text(value).lower()) not in _HELD_OUT and text not in _PRACTISED:
         raise BadRow(f"{text[:40]!r} does not say whether it is held out. Write true or false.")
-    return mark
+    return text in _HELD_OUT

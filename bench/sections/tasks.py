@@ -80,10 +80,8 @@ def _playing(folder: Path) -> list[Row]:
     """A whole run, whose every episode makes a search."""
     from kibitz.engine import run
 
-    (folder / "few.jsonl").write_text(
-        "".join((folder / "t.jsonl").read_text().splitlines(True)[:999])
-    )
-    rows = []
+    lines, rows = (folder / "t.jsonl").read_text().splitlines(True), []
+    (folder / "few.jsonl").write_text("".join(lines[:1000]))
     for rounds in (2, 10, 100):
         study = {"arenas": ["tasks"], "conditions": ["social"], "rounds": rounds, "repeats": 1}
         study["options"] = {"tasks": {"file": str(folder / "few.jsonl"), "scorer": "number"}}
