@@ -26,6 +26,9 @@ class Metrics(Struct, frozen=True, kw_only=True):
     lg_sd: float | None = None
     ls_sd: float | None = None
     curve: list[float] = []
+    """At ten evenly spaced positions, so that games of any length can be averaged."""
+    by_episode: list[float] = []
+    """The mean of each episode. Empty where the games differ in length."""
 
 
 def gain(scores: Sequence[float]) -> float:
@@ -63,7 +66,8 @@ def of_game(trials: Sequence[Sequence[float]]) -> Metrics:
     }
     if len(trials[0]) > 1:
         values |= {"lg": list(map(gain, trials)), "ls": list(map(slope, trials))}
-    fields: dict[str, Any] = {"curve": curve(list(map(fmean, zip(*trials, strict=True))))}
+    means = list(map(fmean, zip(*trials, strict=True)))
+    fields: dict[str, Any] = {"curve": curve(means), "by_episode": means}
     for name, found in values.items():
         fields |= {name: fmean(found), f"{name}_sd": spread(found)}
     return Metrics(**fields)
@@ -71,8 +75,7 @@ def of_game(trials: Sequence[Sequence[float]]) -> Metrics:
 
 def of_group(players: Sequence[Metrics]) -> Metrics:
     """Each player counts once, and the spread is over players."""
-    curves = zip(*(player.curve for player in players), strict=True)
-    fields: dict[str, Any] = {"curve": list(map(fmean, curves))}
+    fields = _mean_curves(players, [1] * len(players))
     for name in NAMES:
         if None not in (values := [getattr(player, name) for player in players]):
             fields |= {name: fmean(values), f"{name}_sd": spread(values)}
@@ -91,12 +94,26 @@ def weighted_spread(spreads: Sequence[float | None], weights: Sequence[float]) -
 
 
 def aggregate(games: Sequence[Metrics], weights: Sequence[float]) -> Metrics:
-    curves = zip(*(game.curve for game in games), strict=True)
-    fields: dict[str, Any] = {"curve": [fmean(points, weights) for points in curves]}
+    fields = _mean_curves(games, weights)
     for name in NAMES:
         fields[name] = weighted_mean([getattr(game, name) for game in games], weights)
         fields[f"{name}_sd"] = weighted_spread([getattr(g, f"{name}_sd") for g in games], weights)
     return Metrics(**fields)
+
+
+def _mean_curves(rows: Sequence[Metrics], weights: Sequence[float]) -> dict[str, Any]:
+    return {
+        name: [fmean(points, weights) for points in zip(*curves, strict=True)]
+        for name in ("curve", "by_episode")
+        if len(set(map(len, curves := [getattr(row, name) for row in rows]))) == 1
+    }
+
+
+def shown_curves(rows: Sequence[Metrics]) -> tuple[list[str], list[list[float]]]:
+    """The names of the points, and each row's values: by episode, unless the lengths differ."""
+    if len(lengths := {len(row.by_episode) for row in rows}) == 1 and (length := lengths.pop()):
+        return [str(n + 1) for n in range(length)], [row.by_episode for row in rows]
+    return [f"{n / (CURVE_POINTS - 1):.0%}" for n in range(CURVE_POINTS)], [r.curve for r in rows]
 
 
 def similarity(left: Sequence[str], right: Sequence[str]) -> float:

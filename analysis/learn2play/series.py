@@ -13,6 +13,7 @@ from ...engine.plugins import is_file
 from ...engine.study.names import HELD_FIXED, base_of
 from ...engine.study.settings import Study
 from ...engine.study.trials import trials_of
+from ..rows import InCell
 from ..tables import Row
 
 Kind = Literal["fixed", "reshuffled", "held-fixed"]
@@ -92,7 +93,7 @@ class Entrant(NamedTuple):
     forked: bool
 
 
-class EntrantRow(Struct, frozen=True):
+class EntrantRow(InCell, frozen=True):
     suite: str
     condition: str
     channel: str
@@ -122,6 +123,8 @@ def entries_of(study: Study, rows: list[Row], forked: Collection[tuple[str, str]
     for trial in trials_of(study):
         if game := games.get(trial.arena):
             for agent in dict.fromkeys(member.agent for member in trial.members):
+                if study.agents[agent].confederate:
+                    continue
                 is_mixed = (game.suite, trial.channel) in mixed
                 entrant = Entrant(game.suite, trial.condition, trial.channel, agent, is_mixed)
                 own = played[trial.id, agent]  # A round that was given up ends the series.

@@ -232,6 +232,7 @@ def _plan(study: Study) -> Iterator[tuple[Key, Any]]:
         yield ("options", arena, name), msgspec.json.decode(stored)
     yield from ((("factors", name), sorted(levels)) for name, levels in factors_of(study).items())
     yield from flattened({("limits",): study.limits, ("people",): study.people})
+    yield from flattened({("analysis",): study.analysis})
 
 
 def _not_covered(earlier: Sequence[Cell], cells: Sequence[Cell]) -> list[Cell]:

@@ -83,6 +83,7 @@ class ResolvedCell:
         )
         for name, arena in self.arenas.items():
             _check_seats(self.study, name, arena)
+        _check_window(self.study)
         self.history: HistoryFactory = self.registry.load("service", "history")
         self.population: Population = self.registry.load("service", "population")(
             self.study, self.arenas, self.registry
@@ -159,6 +160,12 @@ def _check_members(study: Study) -> None:
             raise BadInput(f"{label} is a person, and cannot be replaced.", "generations")
         if label.rpartition("-")[0] in study.agents and label.rpartition("-")[2].isdigit():
             raise BadInput("a newcomer could get this label. Rename it.", "agents", label)
+
+
+def _check_window(study: Study) -> None:
+    longest = max(map(study.rounds_of, study.arenas))
+    if (window := study.analysis.window) and window[0] > longest:
+        raise BadInput(f"the study ends at round {longest}. Begin earlier.", "analysis", "rounds")
 
 
 def _check_seats(study: Study, name: str, arena: Arena[Any]) -> None:
