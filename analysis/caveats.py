@@ -35,6 +35,9 @@ def caveats(scores: Sequence[Scores], history: Sequence[HistoryUse]) -> Iterator
             )
     yield from _of_methods(history)
     yield from _of_trimming(history)
+    looked = {use.agent for use in history if use.lookups or use.stages}
+    if idle := sorted({use.agent for use in history if use.lookups == 0} - looked):
+        yield f"{', '.join(idle)} never looked anything up, so no channel could help or hurt them."
     history = [use for use in history if use.stages]
     for channel in dict.fromkeys(use.channel for use in history):
         unread = fmean(use.unread for use in history if use.channel == channel)

@@ -65,6 +65,8 @@ class Report(Printable, frozen=True, kw_only=True):
     effects: list[Effect]
     effects_since_fork: list[Effect]
     curves: list[CurvePoint]
+    held_out: list[CurvePoint]
+    """The same for held-out episodes, each under the round that it came after."""
     channels: Channels
     comparisons: int
     """How many contrasts and cells of TEG it holds. Holm corrects within each family."""
@@ -157,7 +159,8 @@ def _report(run: RunData, influence: bool) -> Report:
     def of(by: str, metric: str) -> list[Compared]:
         """A table keeps its metric when the study declares another, and is then exploratory."""
         own = [found for found in contrasts[by] if found.row.metric == metric]
-        return own or compared(run.units, Question(by, metric))
+        is_whole = own and not any(found.row.metric == "held_out" for found in contrasts[by])
+        return own if is_whole else compared(run.units, Question(by, metric))
 
     def each(table: Callable[[CellData], Iterable[RowT]]) -> list[RowT]:
         return [_in_cell(row, cell) for cell in cells for row in table(cell)]
@@ -172,7 +175,9 @@ def _report(run: RunData, influence: bool) -> Report:
     served = served_by(charge for _, charge in run.billed)
     scores = each(lambda cell: scores_of(measured(cell.rows)))
     deltas, since_fork = effects(of("condition", "score")), list(effects_since_fork(cells, forks))
-    done = each(lambda cell: completion(failures, cell.study, cell.rows, cell.missing))
+    done = each(
+        lambda cell: completion(failures, cell.study, cell.rows + cell.held_out, cell.missing)
+    )
     gains = each(lambda c: (r for own in played[c] for r in teg(own, run.plans[own.arena])))
     rows = [found.row for own in contrasts.values() for found in own]
     slopes = of("arena", "ls") if run.normalised else []
@@ -189,6 +194,7 @@ def _report(run: RunData, influence: bool) -> Report:
         effects=deltas,
         effects_since_fork=since_fork,
         curves=each(lambda cell: curves(cell.complete)),
+        held_out=each(lambda cell: curves(cell.complete_held_out)),
         channels=channels(cells, of("channel", "score")),
         comparisons=len(rows) + len(since_fork) + len(gains),
         completion=done,

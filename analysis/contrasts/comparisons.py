@@ -9,7 +9,7 @@ from msgspec.structs import asdict
 
 from ...engine.study.names import base_of
 from .levels import LevelPair, level_pairs
-from .metrics import Metric, metric_of
+from .metrics import HELD_OUT_SCORE, SCORE, Metric, metric_of
 from .pairing import Paired, Span, game_of, mean_of, netted, pair
 from .runs import RunData, Unit
 from .verdicts import Finding, Plan, Verdict, findings
@@ -46,6 +46,13 @@ class Contrast(Difference, frozen=True, kw_only=True):
     mean_b: float | None
     verdict: Verdict | None
     exploratory: bool
+    on_these_tasks: bool = False
+    """Whether all repeats held out the same tasks, so that it says nothing of others."""
+
+
+def in_words(row: Contrast) -> str | None:
+    """Its verdict, with what that is limited to."""
+    return row.verdict and row.verdict + " on these tasks" * row.on_these_tasks
 
 
 class Compared(NamedTuple):
@@ -87,7 +94,8 @@ def compared(
         return []
     by, run = question.by, units[0].cell.run
     asked = question.metric and metric_of(question.metric, run)
-    metrics = [metric_of(name, run) for name in _declared(units[0], by, in_suite=True)]
+    declared = (name for unit in units for name in _declared(unit, by, in_suite=True))
+    metrics = [metric_of(name, run) for name in dict.fromkeys(declared)]
     if asked and asked.name not in [metric.name for metric in metrics]:
         metrics = [asked]
     families: dict[tuple[bool, str, str, str], list[_Row]] = defaultdict(list)
@@ -109,7 +117,8 @@ def compared(
 
 def _declared(unit: Unit, by: str, *, in_suite: bool) -> Sequence[str]:
     of_suite = ["ls" if by == "arena" else "mean"] * in_suite
-    return unit.cell.study.analysis.metrics or ["score", *of_suite]
+    main = HELD_OUT_SCORE if unit.rounds(HELD_OUT_SCORE) else SCORE
+    return unit.cell.study.analysis.metrics or [main.name, *of_suite]
 
 
 def _is_main(metric: Metric, unit: Unit, by: str) -> bool:
@@ -121,6 +130,8 @@ def _window(unit: Unit, metric: Metric, by: str) -> Span:
     rounds = unit.cell.study.rounds_of(unit.arena)
     if declared := unit.cell.study.analysis.window:
         return declared[0], min(declared[1], rounds)
+    if metric.is_held_out:
+        return (last := max(unit.rounds(metric), default=rounds)), last
     if metric.of_suite:
         return 1, unit.game.window if unit.game else rounds
     # Round 1 has no history. Where it is the only one, other factors can still act on it.
@@ -176,6 +187,8 @@ def _judged(family: Sequence[_Row], by: str, is_declared: bool) -> Iterator[Comp
             delta=fmean(values) if values else None,
             verdict=verdict,
             exploratory=not is_declared,
+            on_these_tasks=metric == HELD_OUT_SCORE.name
+            and any(unit.cell.study.has_fixed_split(unit.arena) for unit in found.units),
             by_repeat=dict(zip(paired.repeats, values, strict=True)),
             pairs=paired.pairs,
             pairs_planned=paired.pairs_planned,

@@ -28,6 +28,8 @@ class Metric(NamedTuple):
     fewest_rounds: int = 1
     is_extreme: bool = False
     """Whether noise alone raises it, so that it favours the side with fewer rollouts."""
+    is_held_out: bool = False
+    """Whether it takes the held-out episodes, each under the round that it came after."""
 
 
 def _logged(name: str) -> Read:
@@ -80,6 +82,7 @@ def _slope(scores: Array) -> Array:
 
 
 SCORE = Metric("score", _logged("score"))
+HELD_OUT_SCORE = Metric("held_out", _logged("score"), is_held_out=True)
 _OF_EFFORT = (
     *("faults", "illegal", "cut_off", "fallbacks", "repairs"),
     *("calls", "input_tokens", "output_tokens", "usd"),
@@ -88,6 +91,7 @@ METRICS = {
     metric.name: metric
     for metric in (
         SCORE,
+        HELD_OUT_SCORE,
         Metric(
             "tokens", _used(lambda c: c.usage and c.usage.input + c.usage.output), of_play=False
         ),
@@ -100,6 +104,12 @@ METRICS = {
     )
 }
 _PLACES = {"repeat", "round", "rollout", "seat"}
+
+
+def counts_of(metric: Metric, column: str) -> Metric:
+    """A column of the episodes that the metric takes."""
+    name = f"{column} of {HELD_OUT_SCORE.name}" if metric.is_held_out else column
+    return Metric(name, _logged(column), is_held_out=metric.is_held_out)
 
 
 def metric_of(name: str, run: "RunData") -> Metric:

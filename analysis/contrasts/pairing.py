@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...engine.study.names import base_of
-from .metrics import Metric
+from .metrics import Metric, counts_of
 from .runs import Unit
 from .samples import Array, Flags, Sample, Term, combined, paired
 from .verdicts import Claim, if_failing, if_missing
@@ -40,7 +40,7 @@ def game_of(unit: Unit, metric: Metric) -> str:
 
 def is_relative(unit: Unit, metric: Metric) -> bool:
     """Whether one player's gain is always the others' loss."""
-    return unit.is_ranked and (metric.of_suite or metric.name in ("score", "rank"))
+    return unit.is_ranked and (metric.of_suite or metric.name in ("score", "held_out", "rank"))
 
 
 def counted(finished: Flags, *, whole: bool = False) -> Flags:
@@ -56,8 +56,17 @@ def counted(finished: Flags, *, whole: bool = False) -> Flags:
 def pair(a: Side, b: Side, metric: Metric, windows: dict[str, Span], repeats: list[int]) -> Paired:
     """`windows` has the rounds of each game."""
     rows = np.array(repeats, int) - 1
-    rounds = {game: slice(first - 1, last) for game, (first, last) in windows.items()}
-    games = {u: u.values(metric)[rows, rounds[game_of(u, metric)]] for u, _ in (*a, *b)}
+    rounds = {game: [*range(first, last + 1)] for game, (first, last) in windows.items()}
+    for unit, _ in (*a, *b):
+        own, game = unit.rounds(metric), game_of(unit, metric)
+        rounds[game] = [number for number in rounds[game] if number in own]
+
+    def taken(unit: Unit, what: Metric) -> Array:
+        places = [*map(unit.rounds(metric).index, rounds[game_of(unit, metric)])]
+        return unit.values(what)[rows][:, places]
+
+    games = {unit: taken(unit, metric) for unit, _ in (*a, *b)}
+    counts = counts_of(metric, "faults"), counts_of(metric, "moves")
 
     def finished(side: Side) -> Flags:
         known: dict[str, list[Flags]] = defaultdict(list)
@@ -67,7 +76,9 @@ def pair(a: Side, b: Side, metric: Metric, windows: dict[str, Span], repeats: li
 
     sides = finished(a), finished(b)
     kept = counted(sides[0] & sides[1], whole=metric.of_suite)
-    lengths = [max(last - first + 1, 0) for first, last in windows.values()]
+    lengths = [*map(len, rounds.values())]
+    if metric.is_held_out and not min(lengths):
+        return Paired(Claim(None, "no held-out episodes follow these rounds"), [], [], [], 0, 0, [])
     if (is_short := min(lengths) < metric.fewest_rounds) or not kept.any():
         note = "needs at least 2 rounds" if is_short else "too few rounds finished"
         return Paired(Claim(None, note), [], [], [], 0, kept.size, [])
@@ -83,7 +94,7 @@ def pair(a: Side, b: Side, metric: Metric, windows: dict[str, Span], repeats: li
         *_unfair(net, metric),
         *(if_missing(int((~side).sum()), side.size) for side in sides),
         *(
-            if_failing(u.agent, *u.moves[:, rows, rounds[game_of(u, metric)]].sum((1, 2)))
+            if_failing(u.agent, *(float(np.nansum(taken(u, count))) for count in counts))
             for u, _ in net
             if metric.of_play
         ),

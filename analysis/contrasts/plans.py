@@ -54,7 +54,8 @@ def plans(store: Store) -> dict[str, Plan]:
                 seals[trial.arena][key] = sealed.get(key, _NEVER)
         declared = frozenset(study.analysis.metrics), study.analysis.window
         for arena in study.arenas:
-            size = study.repeats, study.rounds_of(arena), declared
+            tested = study.held_out_after(arena)[0 if study.analysis.window else -1 :]
+            size = study.repeats, study.rounds_of(arena), (declared, tested)
             history[arena].append(_Size(*size, seals[arena], start, end))
     return {arena: _plan(history[arena]) for arena in latest.arenas}
 

@@ -1,7 +1,7 @@
 """A run as the analysis takes it: the episodes of its present plan, cell by cell."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
@@ -13,7 +13,7 @@ from ...engine.log.reader import Store
 from ...engine.spending.bill import Charge, charges
 from ...engine.study.factors import cells_of
 from ...engine.study.network import matched_places
-from ...engine.study.settings import Study
+from ...engine.study.settings import HELD_OUT, Study
 from ...engine.study.trials import Trial, episodes_planned, has_match_points, trials_of
 from ..branches.forks import changes
 from ..learn2play.series import Entries, SuiteGame, entries_of
@@ -25,6 +25,7 @@ from .plans import plans
 from .samples import Array
 from .verdicts import Plan
 
+ByRound = dict[tuple[int, int], list[Row]]
 Authors = tuple[int, int]
 """The fewest and the most authors whose newest work one reader was offered."""
 
@@ -52,15 +53,21 @@ class RunData:
 
     @cached_property
     def cells(self) -> list["CellData"]:
-        own: dict[str, list[Row]] = defaultdict(list)
+        own: dict[tuple[str, str | None], list[Row]] = defaultdict(list)
         for row in history_rows(self.study, self.rows):
-            own[row["trial"]].append(row)
+            own[row["trial"], row["arm"]].append(row)
         found: list[CellData] = []
         for cell in cells_of(self.study):
             trials = {trial.id: trial for trial in trials_of(cell.study)}
-            rows = [row for trial in trials for row in own[trial]]
+            rows = [row for trial in trials for row in own[trial, None]]
+            held_out = [
+                row
+                for trial in trials.values()
+                for row in own[trial.id, HELD_OUT]
+                if row["round"] in trial.held_out
+            ]
             missing = [gap for gap in self.missing if gap.trial in trials]
-            found.append(CellData(self, cell.levels, cell.study, trials, rows, missing))
+            found.append(CellData(self, cell.levels, cell.study, trials, rows, missing, held_out))
         return found
 
     @cached_property
@@ -126,6 +133,14 @@ class CellData:
     rows: list[Row]
     """Without shadow arms, and under the channel that each trial set out with."""
     missing: list[GivenUp]
+    held_out: list[Row]
+    """Apart from `rows`."""
+
+    @cached_property
+    def complete_held_out(self) -> list[Row]:
+        """As `complete`, each under the round that it came after."""
+        rows = measured(in_complete_rounds(self.study, self.held_out, self.missing))
+        return [row | {"round": row["round"] - 1} for row in rows]
 
     @cached_property
     def forked(self) -> set[tuple[str, str]]:
@@ -162,9 +177,9 @@ class CellData:
                 whole = Unit(
                     self, own.arena, "social", own.channel, "the group", own.game, own.trials
                 )
-                episodes = found.setdefault((own.arena, own.channel), whole).episodes
-                for when, rows in own.episodes.items():
-                    episodes.setdefault(when, []).extend(rows)
+                whole = found.setdefault((own.arena, own.channel), whole)
+                for rows in (*own.episodes.values(), *own.held_out.values()):
+                    whole.add(rows)
         return found
 
     @cached_property
@@ -181,9 +196,8 @@ class CellData:
                 if (key := (trial.arena, trial.condition, trial.channel, agent)) not in units:
                     units[key] = Unit(self, *key, game if game and not game.raw else None)
                 units[key].trials[trial.id] = trial
-        for row in self.complete:
-            unit = units[row["arena"], row["condition"], row["channel"], row["agent"]]
-            unit.episodes.setdefault((row["repeat"], row["round"]), []).append(row)
+        for row in (*self.complete, *self.complete_held_out):
+            units[row["arena"], row["condition"], row["channel"], row["agent"]].add([row])
         return list(units.values())
 
 
@@ -199,11 +213,22 @@ class Unit:
     game: SuiteGame | None
     """If the arena is one of a suite's, and has a reference."""
     trials: dict[str, Trial] = field(default_factory=dict[str, Trial])
-    episodes: dict[tuple[int, int], list[Row]] = field(
-        default_factory=dict[tuple[int, int], list[Row]]
-    )
+    episodes: ByRound = field(default_factory=ByRound)
     """By repeat and round, where the round is complete."""
+    held_out: ByRound = field(default_factory=ByRound)
     _values: dict[str, Array] = field(default_factory=dict[str, Array])
+
+    def add(self, rows: Iterable[Row]) -> None:
+        for row in rows:
+            episodes = self.held_out if row["arm"] else self.episodes
+            episodes.setdefault((row["repeat"], row["round"]), []).append(row)
+
+    def rounds(self, metric: Metric) -> Sequence[int]:
+        """Those in which the metric can have a value."""
+        study = self.cell.study
+        if metric.is_held_out:
+            return study.held_out_after(self.arena)
+        return range(1, study.rounds_of(self.arena) + 1)
 
     @cached_property
     def identity(self) -> tuple[object, ...]:
@@ -227,16 +252,6 @@ class Unit:
         return has_match_points(next(iter(self.trials.values())))
 
     @cached_property
-    def moves(self) -> Array:
-        """Its faults and its moves, each by repeat and round."""
-        found = np.zeros((2, self.cell.study.repeats, self.cell.study.rounds_of(self.arena)))
-        for (repeat, number), rows in self.episodes.items():
-            found[:, repeat - 1, number - 1] = [
-                sum(r[n] for r in rows) for n in ("faults", "moves")
-            ]
-        return found
-
-    @cached_property
     def authors(self) -> list[Authors]:
         """For each of its players that reads."""
         counts: dict[str, list[int]] = defaultdict(list)
@@ -249,12 +264,13 @@ class Unit:
         return sorted((min(found), max(found)) for found in counts.values())
 
     def values(self, metric: Metric) -> Array:
-        """By repeat, round and rollout. Each round's come first, and NaN fills the rest."""
+        """By repeat, place in `rounds` and rollout. NaN fills the end of a round."""
         if metric.name not in self._values:
-            study, width = self.cell.study, max(map(len, self.episodes.values()), default=1)
-            found = np.full((study.repeats, study.rounds_of(self.arena), width), np.nan)
-            for (repeat, number), rows in self.episodes.items():
+            episodes = self.held_out if metric.is_held_out else self.episodes
+            rounds, width = self.rounds(metric), max(map(len, episodes.values()), default=1)
+            found = np.full((self.cell.study.repeats, len(rounds), width), np.nan)
+            for (repeat, number), rows in episodes.items():
                 known = [value for value in metric.read(self.cell.run, rows) if value is not None]
-                found[repeat - 1, number - 1, : len(known)] = known
+                found[repeat - 1, rounds.index(number), : len(known)] = known
             self._values[metric.name] = found
         return self._values[metric.name]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from ...engine.printing import described
-from ..contrasts.comparisons import Contrast
+from ..contrasts.comparisons import Contrast, in_words
 from ..contrasts.levels import OF_DELTAS
 from ..contrasts.verdicts import CLAIMS, Finding, interval_name
 from . import wording as w
@@ -36,13 +36,21 @@ def tables(contrasts: Sequence[Contrast]) -> Iterator[Table]:
             Column("At b", w.score, "mean_b"),
             *test_columns(rows, "Difference"),
         ]
-        shown = [values(row, within=described(row.within)) for row in rows]
+        shown = [values(row, within=described(row.within), verdict=in_words(row)) for row in rows]
         yield Table("contrasts", f"By {factor}", shown, columns, _NOTE)
 
 
 def sentences(contrasts: Sequence[Contrast]) -> Iterator[str]:
-    """Δ and the channels have sentences of their own."""
+    """Δ and the channels have sentences of their own, for the scores of practice."""
     for factor, rows in w.grouped(contrasts, lambda row: row.factor).items():
         if factor not in ("condition", "channel"):
             found = sum(row.verdict in CLAIMS for row in rows)
             yield f"By {factor}, {found:,} of {len(rows):,} contrasts show a difference."
+        elif held_out := [row for row in rows if row.metric == "held_out"]:
+            claims = [row for row in held_out if row.verdict in CLAIMS]
+            yield f"By {factor}, {len(claims):,} of {len(held_out):,} held-out scores differ."
+            for row in claims:
+                yield (
+                    f"At {described(row.within)}, {row.agent or 'the group'} scored "
+                    f"{w.signed(row.delta)} under {row.a} against {row.b}: {in_words(row)}."
+                )

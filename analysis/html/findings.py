@@ -240,6 +240,7 @@ def checks(report: Report) -> Iterator[Table]:
         [
             *who,
             Column("Unread", w.percent),
+            *[Column("Lookups", w.whole)] * any(use.lookups for use in report.history),
             Column("Empty notes", w.out_of, "empty_notes", "stages"),
             Column("Faults", w.whole),
             Column("Unusable lessons", w.out_of, "learning_faults", "learning_calls"),

@@ -168,6 +168,10 @@ def curves(report: Report) -> Iterator[Figure | Table]:
         Column("Repeats", w.whole),
     ]
     yield Table("curves", "Scores by round", report.curves, columns)
+    for where, points in w.grouped(_to_draw(report, report.held_out), w.place).items():
+        title = f"Held-out scores after each round in {where}"
+        yield Figure("held-out", title, note, partial(_curves, points))
+    yield Table("held-out", "Held-out scores after each round", report.held_out, columns)
 
 
 def _curves(points: Sequence[CurvePoint]) -> Canvas:

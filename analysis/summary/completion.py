@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from ...engine.log.events import Abandoned, Failed, Place
 from ...engine.log.reader import Store
-from ...engine.study.settings import Study
+from ...engine.study.settings import HELD_OUT, Study
 from ...engine.study.trials import episodes_per_round, league_of, trials_of
 from ..rows import InCell
 from ..tables import Row
@@ -29,7 +29,11 @@ class GivenUp(Struct, frozen=True):
 def given_up(store: Store, study: Study) -> list[GivenUp]:
     trials, rows = {trial.id: trial for trial in trials_of(study)}, list[GivenUp]()
     for place, end in sorted(store.every(Abandoned), key=lambda pair: pair[0]):
-        if not (trial := trials.get(place.trial)) or (place.round > trial.rounds and not place.arm):
+        if not (trial := trials.get(place.trial)):
+            continue
+        is_for_held_out = place.round in trial.held_out and (place.arm or place.purpose != "play")
+        is_planned = place.round <= trial.rounds if not place.arm else place.arm != HELD_OUT
+        if not (is_planned or is_for_held_out):
             continue
         name = place.stream.partition("/")[2].partition("/")[0]
         # At a table, or without the summary, it is not the same round for anyone.
@@ -40,9 +44,10 @@ def given_up(store: Store, study: Study) -> list[GivenUp]:
 
 
 def history_rows(study: Study, episodes: Iterable[Row]) -> list[Row]:
-    """The trials' own rounds, without shadow arms, under the channel that each set out with."""
+    """Without shadow arms, and under the channel that each set out with."""
     channels = {trial.id: trial.channel for trial in trials_of(study)}
-    return [row | {"channel": channels[row["trial"]]} for row in episodes if not row["arm"]]
+    own = (row for row in episodes if row["arm"] in (None, HELD_OUT))
+    return [row | {"channel": channels[row["trial"]]} for row in own]
 
 
 def measured(rows: Iterable[Row]) -> list[Row]:
@@ -52,14 +57,22 @@ def measured(rows: Iterable[Row]) -> list[Row]:
 
 def in_complete_rounds(study: Study, rows: list[Row], missing: Sequence[GivenUp]) -> list[Row]:
     """The rows of the rounds, and of the arms, in which an agent has all that was planned."""
-    planned = {trial.id: episodes_per_round(study, trial) for trial in trials_of(study)}
+    planned = {
+        (trial.id, is_held_out): episodes_per_round(study, trial, is_held_out=is_held_out)
+        for trial in trials_of(study)
+        for is_held_out in (False, True)
+    }
     played = Counter((row["trial"], row["round"], row["arm"]) for row in rows if row["seat"] == 0)
     played.update((gap.trial, gap.round, gap.arm) for gap in missing if gap.is_episode)
     lacking = {(gap.trial, gap.round, gap.arm, agent) for gap in missing for agent in gap.agents}
+    # Held-out episodes are played with what was prepared for their round.
+    unprepared = (gap for gap in missing if not (gap.arm or gap.is_episode))
+    lacking |= {(gap.trial, gap.round, HELD_OUT, a) for gap in unprepared for a in gap.agents}
     return [
         row
         for row in rows
-        if played[key := (row["trial"], row["round"], row["arm"])] == planned[row["trial"]]
+        if played[key := (row["trial"], row["round"], row["arm"])]
+        == planned[row["trial"], row["arm"] == HELD_OUT]
         and (*key, row["agent"]) not in lacking
     ]
 
@@ -71,7 +84,7 @@ class Completion(InCell, frozen=True):
     episodes: int
     episodes_planned: int
     rounds: int
-    """Those with all their episodes. Only they count towards an effect."""
+    """Those with all their episodes, held-out ones included. Only they count towards an effect."""
     rounds_planned: int
     failed_attempts: dict[str, int]
     """Calls that gave nothing usable, by cause. None of them is scored."""
@@ -84,15 +97,17 @@ def completion(
 ) -> list[Completion]:
     trials = trials_of(study)
     cells = {t.id: (t.arena, t.channel, t.condition) for t in trials}
-    played = Counter((row["trial"], row["round"]) for row in rows if row["seat"] == 0)
+    played = Counter((row["trial"], row["round"], row["arm"]) for row in rows if row["seat"] == 0)
     sums = {cell: Counter[str]() for cell in cells.values()}
     failed = {cell: Counter[str]() for cell in sums}
-    gaps = {(gap.trial, gap.round) for gap in missing if not gap.arm}
-    lost = Counter(cells[gap.trial] for gap in missing if gap.is_episode and not gap.arm)
+    own = [gap for gap in missing if gap.arm in (None, HELD_OUT)]
+    gaps = {(gap.trial, gap.round) for gap in own if not gap.is_episode}
+    lost = Counter(cells[gap.trial] for gap in own if gap.is_episode)
     for trial in trials:
-        planned = episodes_per_round(study, trial)
-        for number in range(1, trial.rounds + 1):
-            done = played[trial.id, number]
+        practice = ((number, None) for number in range(1, trial.rounds + 1))
+        for number, arm in (*practice, *((number, HELD_OUT) for number in trial.held_out)):
+            planned = episodes_per_round(study, trial, is_held_out=bool(arm))
+            done = played[trial.id, number, arm]
             whole = done == planned and (trial.id, number) not in gaps
             sums[cells[trial.id]].update(done=done, planned=planned, whole=whole, all=1)
     for place, failure in failures:

@@ -1,10 +1,12 @@
 """How agents took in the past: by reading their channel, and through their method."""
 
 from collections import Counter, defaultdict
+from functools import lru_cache
 
 from ...engine.log.events import Learnt, Noted, Offered, Place, Read
 from ...engine.log.reader import Store
 from ...engine.study.factors import cells_of
+from ...engine.study.settings import HELD_OUT
 from ...engine.study.trials import Trial, trials_of
 from ..rows import InCell
 
@@ -31,6 +33,8 @@ class HistoryUse(InCell, frozen=True):
     """Its episodes, readings and lessons in which a conversation was cut to fit the context."""
     repairs: int = 0
     """Slips in its reading that were repaired."""
+    lookups: int | None = None
+    """Its history calls during play, where it had anything to look up."""
     forked: bool = False
 
 
@@ -59,19 +63,27 @@ def history_use(store: Store) -> list[HistoryUse]:
         return [
             (index, trial.arena, trial.channel, trial.condition, agent)
             for index, trial in trials[place.trial]
-            if place.round <= trial.rounds and agent in cells[index].study.agents
+            if (place.round <= trial.rounds or place.round in trial.held_out)
+            and agent in cells[index].study.agents
         ]
 
     offered = {place: event.chars for place, event in store.every(Offered) if event.chars}
-    shown = Counter[object]()
+    shown, lookups, end_of = Counter[object](), Counter[Key](), lru_cache(4096)(store.score_of)
     for place, read in store.every(Read):
-        shown[place] += read.chars
+        if place.purpose == "read":
+            shown[place] += read.chars
+        elif place.arm in (None, HELD_OUT) and (end := end_of(place)):
+            lookups.update(keys(place, end.seats[read.seat].agent))
     stages: dict[Key, list[tuple[float, Noted]]] = defaultdict(list)
     for place, noted in sorted(store.every(Noted), key=lambda pair: pair[0]):
         if place in offered and not place.arm:
             unread = max(1 - shown[place] / offered[place], 0)
             for key in keys(place, noted.agent):
-                stages[key].append((unread, noted))
+                is_in_play = cells[key[0]].study.history.delivery == "play"
+                if is_in_play:
+                    lookups[key] += 0
+                if place in shown or not is_in_play:
+                    stages[key].append((unread, noted))
     calls, faults, trimmed = Counter[Key](), Counter[Key](), Counter[Key]()
     for place, learnt in store.every(Learnt):
         for key in keys(place, learnt.agent):
@@ -95,7 +107,8 @@ def history_use(store: Store) -> list[HistoryUse]:
             trimmed[row],
             cut[row],
             sum(noted.repairs for _, noted in found),
+            lookups.get(row),
             levels=cells[row[0]].levels,
         )
-        for row in sorted(stages.keys() | calls.keys() | (+cut).keys())
+        for row in sorted(stages.keys() | lookups.keys() | calls.keys() | (+cut).keys())
     ]

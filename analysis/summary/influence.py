@@ -30,7 +30,7 @@ Profile = dict[tuple[str, ...], float]
 
 _READS = f"""
 SELECT stream, body FROM events INDEXED BY events_by_place
-WHERE trial = ? AND round = ? AND stream GLOB 'read/*' AND kind = 'read' AND {NOT_VOID}
+WHERE trial = ? AND round = ? AND stream NOT GLOB '*|*' AND kind = 'read' AND {NOT_VOID}
 """
 _MOVES = f"""
 SELECT body FROM events INDEXED BY events_by_place
@@ -80,9 +80,12 @@ def influence(store: Store, trial: Trial | str) -> list[Influence]:
     for number in range(2, trial.rounds + 1):
         reads: dict[tuple[str, str], Counter[int]] = defaultdict(Counter)
         for stream, body in store.query(_READS, [trial.id, number]).fetchall():
-            for document in decode(body).documents:
+            read = decode(body)
+            if (reader := play.reader(number, stream, read.seat)) is None:
+                continue
+            for document in read.documents:
                 for written, author in play.authors(document):
-                    reads[stream.removeprefix("read/"), author][written] += 1
+                    reads[reader, author][written] += 1
         for (reader, author), rounds in sorted(reads.items()):
             moved = _mean([play.moved(reader, number, author, written) for written in rounds])
             edges.append(
@@ -113,6 +116,12 @@ class _Play:
         self._store, self._trial = store, trial
         self._seats = cache(self._read_seats)
         self._profiles = cache(self._read_profiles)
+
+    def reader(self, number: int, stream: str, seat: int) -> str | None:
+        """None for a lookup in an episode that has not finished."""
+        if stream.startswith("read/"):
+            return stream.removeprefix("read/")
+        return labels[seat] if (labels := self._seats(number).get(stream)) else None
 
     def authors(self, document: str) -> list[tuple[int, str]]:
         """The round and label of each player in a trace. Other documents have none."""

@@ -11,6 +11,7 @@ from ..contrasts.comparisons import Contrast
 from ..contrasts.verdicts import CLAIMS
 from ..results import Report
 from ..sage.effect import Effect
+from ..summary.curves import CurvePoint
 from ..summary.history_use import HistoryUse
 from ..summary.judged import Judged
 from ..summary.scores import Scores
@@ -68,6 +69,10 @@ def _findings(report: Report) -> Iterator[str]:
     elif measured:
         yield "No trial has all the rounds of its scoring window, so there are no learning metrics."
         measured.clear()
+    if report.held_out:
+        yield _held_out(report.held_out)
+        yield from contrasts.in_brief([r for r in report.contrasts if r.metric == "held_out"])
+        yield "The scores below are those of practice."
     if report.effects:
         yield from _effects(report)
     elif others := [row for row in report.scores if row.arena not in measured]:
@@ -89,7 +94,17 @@ def _findings(report: Report) -> Iterator[str]:
         yield "\n".join(report.caveats)
 
 
-def _who(row: Scores | HistoryUse) -> list[str]:
+def _held_out(points: Sequence[CurvePoint]) -> str:
+    rows = [
+        (p.at_levels(c.arena, c), *_who(c)[1:], c.round, number(c.mean), p.interval(c.low, c.high))
+        for c in points
+    ]
+    names = [*_WHO, ">after round", ">mean", ">95% interval"]
+    more = f"\n`--json` has all {len(rows):,} rows." * (len(rows) > MOST_ROWS)
+    return f"Held-out scores\n{table(names, rows[:MOST_ROWS])}{more}"
+
+
+def _who(row: Scores | HistoryUse | CurvePoint) -> list[str]:
     return [row.arena, channel_of(row), row.condition, row.agent]
 
 
@@ -158,7 +173,7 @@ def _channels(report: Report) -> Iterator[str]:
 
 
 def _is_shown(row: Contrast) -> bool:
-    """Whether the table of Δ or that of channels has it."""
+    """Whether an earlier table has it."""
     is_delta = (row.factor, row.a, row.b) == ("condition", "social", "self") and row.agent
     is_channels = (row.factor, row.within.get("condition"), row.agent) == (
         "channel",
@@ -166,7 +181,11 @@ def _is_shown(row: Contrast) -> bool:
         None,
     )
     is_transfer = (row.factor, row.metric) == ("arena", "ls") and row.agent
-    return bool(is_transfer or (row.metric == "score" and (is_delta or is_channels)))
+    return bool(
+        is_transfer
+        or row.metric == "held_out"
+        or (row.metric == "score" and (is_delta or is_channels))
+    )
 
 
 def _judged(rows: Sequence[Judged]) -> Iterator[str]:

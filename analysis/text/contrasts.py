@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from ...engine import printing as p
-from ..contrasts.comparisons import Contrast, Difference
+from ..contrasts.comparisons import Contrast, Difference, in_words
 from ..contrasts.levels import OF_DELTAS
 from ..contrasts.verdicts import CLAIMS, Finding, extension_notes, interval_name
 from .learning import MOST_ROWS
@@ -54,7 +54,10 @@ def _tables(rows: Sequence[Contrast]) -> Iterator[str]:
         names = dict.fromkeys(name for row in own for name in row.within)
         varied = [name for name in names if len({row.within.get(name) for row in own}) > 1]
         fixed = {name: own[0].within[name] for name in names if name not in varied}
-        title = f"By {factor}: {metric}, rounds {first}-{last}"
+        when = f"rounds {first}-{last}"
+        if metric == "held_out":
+            when = f"after round {last}" if first == last else f"after {when}"
+        title = f"By {factor}: {metric}, {when}"
         who = [] if factor == "agent" else ["agent"]
         yield (
             p.printable(title + f", at {p.described(fixed)}" * bool(fixed))
@@ -69,7 +72,7 @@ def _tables(rows: Sequence[Contrast]) -> Iterator[str]:
                         p.shortened(row.b) + " (forked)" * row.forked,
                         p.number(row.mean_a),
                         p.number(row.mean_b),
-                        *tested(row, row.verdict),
+                        *tested(row, in_words(row)),
                     )
                     for row in own
                 ),

@@ -141,13 +141,12 @@ class RoundPreparer(RoundStreams):
         return Shared(clean(text), dict(clean.counts))
 
     async def _read_history(self) -> None:
+        # What can be looked up in play is logged too, since a fair control must be offered as much.
+        is_for_all = self._study.history.delivery == "play"
         readers = {
-            name: member
+            f"read/{member.label}": member
             for member in self.members
-            if self._population.reads(
-                self._arena, self._agent(member, name := f"read/{member.label}")
-            )
-            and self.views.has_past(member)
+            if (is_for_all or self._reads(member)) and self.views.has_past(member)
         }
         noted = await run_all(
             self.in_turn([member], name, Noted, partial(self._read, name, member))
@@ -155,10 +154,13 @@ class RoundPreparer(RoundStreams):
         )
         self.notes = {m: end.notes for m, end in zip(readers.values(), noted, strict=True) if end}
 
+    def _reads(self, member: Member) -> bool:
+        return self._population.reads(self._arena, self._agent(member, f"read/{member.label}"))
+
     async def _read(self, name: str, member: Member, stream: Stream) -> Noted:
         documents, offered = self.views.open(member)
         stream.record(offered)
-        if not documents:
+        if not (documents and self._reads(member)):
             return Noted(member.agent, "")
         assignment, calls = self.assignment(stream, name, member), self._study.history.calls
         history = self._cell.history(documents, calls, stream.record, assignment.prompts)

@@ -327,6 +327,15 @@ class Study(Struct, frozen=True):
     def size_of(self, arena: str) -> Size:
         return self.sizes.get(arena) or Size()
 
+    def held_out_after(self, arena: str) -> tuple[int, ...]:
+        """The rounds after which held-out episodes are played. Valid once resolved."""
+        size = self.size_of(arena)
+        return (size.held_out_after or (self.rounds_of(arena),)) if size.held_out else ()
+
+    def has_fixed_split(self, arena: str) -> bool:
+        """Whether the study names what is held out, so that all repeats share it."""
+        return isinstance(self.options[arena].get("held_out"), str)
+
     @property
     def is_scripted(self) -> bool:
         return all(is_script(agent.model) for agent in self.agents.values())

@@ -159,7 +159,7 @@ def _trials_of_cell(study: Study) -> list[Trial]:
             group.members,
             study,
             suffix,
-            held_out=_held_out_rounds(study, group.arena),
+            held_out=tuple(number + 1 for number in study.held_out_after(group.arena)),
         )
         for _, groups in groupby(groups_of(study), itemgetter(0, 1, 2))
         for repeat, group in product(range(1, study.repeats + 1), groups)
@@ -169,12 +169,6 @@ def _trials_of_cell(study: Study) -> list[Trial]:
     rounds = shadow.round - 1 if shadow.focal else shadow.round
     tested = (trial for trial in trials if trial.id in shadow.trials)
     return [replace(trial, rounds=rounds, arms=_arms(shadow), held_out=()) for trial in tested]
-
-
-def _held_out_rounds(study: Study, arena: str) -> tuple[int, ...]:
-    size = study.size_of(arena)
-    after = (size.held_out_after or [study.rounds_of(arena)]) if size.held_out else ()
-    return tuple(number + 1 for number in after)
 
 
 def _arms(shadow: Shadow) -> tuple[Arm, ...]:
