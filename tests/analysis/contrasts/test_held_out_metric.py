@@ -5,7 +5,7 @@ from statistics import fmean
 
 import pytest
 
-from kibitz.analysis import compare, export, report, write_html
+from kibitz.analysis import compare, export, report, write_report
 from kibitz.engine import RunSuspended, give_up, run
 from support.server import Answer, ModelServer, Raw
 from support.task_files import SUMS, asked, study
@@ -63,7 +63,7 @@ def test_the_report_counts_them_and_keeps_them_apart_from_practice(path, tmp_pat
     assert sum(use.lookups for use in found.history) == 5 * 4 * (2 + 16)
     assert "b never looked anything up" in str(found)
     assert {edge.reader for edge in found.influence} == {"a-1", "a-2", "a-3", "a-4"}
-    write_html(path, tmp_path / "report.html")
+    write_report(path, tmp_path / "report.html")
     assert "held-out scores differ" in (tmp_path / "report.html").read_text()
 
 
