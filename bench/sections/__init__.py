@@ -5,6 +5,7 @@ It may also have `add_options(parser)`.
 
 from . import (
     calls,
+    cap,
     cluster,
     factors,
     games,
@@ -14,6 +15,7 @@ from . import (
     log,
     memory,
     nulls,
+    plan,
     protocols,
     reading,
     sandbox,
@@ -26,6 +28,7 @@ from . import (
 
 SECTIONS = {
     "calls": calls,
+    "cap": cap,
     "cluster": cluster,
     "factors": factors,
     "games": games,
@@ -35,6 +38,7 @@ SECTIONS = {
     "log": log,
     "memory": memory,
     "nulls": nulls,
+    "plan": plan,
     "protocols": protocols,
     "reading": reading,
     "sandbox": sandbox,
