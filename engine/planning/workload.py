@@ -4,8 +4,10 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
+from heapq import nlargest
 from itertools import chain, cycle, islice, repeat
 from pathlib import Path
+from statistics import fmean
 from typing import Any, NamedTuple
 
 from msgspec import Struct
@@ -13,10 +15,10 @@ from msgspec.structs import replace
 
 from ..agent import Case, ConversationSize, MethodSize, Volume
 from ..arena import Action, Arena, Game, Outcome, Tool, World
-from ..channel import Document, Round, Summarised
+from ..channel import Channel, Document, Round, Summarised, shows_advice
 from ..errors import BadInput, Suspension
 from ..history.offers import Offers, request_of
-from ..history.records import publish
+from ..history.records import advice_document, publish
 from ..history.traces import RECORD_BYTES, published, trace
 from ..log.events import Acted, Finished, Observed, Place, Seat, Shared, Started, encode
 from ..plugins import Registry
@@ -26,6 +28,7 @@ from ..services.workers import in_a_worker
 from ..study.convert import convert
 from ..study.league import League
 from ..study.names import base_of
+from ..study.network import scopes_of
 from ..study.resolved_cell import ResolvedCell
 from ..study.settings import EXCERPT, is_paid
 from ..study.trials import Trial, episodes_planned, league_of
@@ -33,10 +36,14 @@ from ..study.trials import Trial, episodes_planned, league_of
 _LONGEST_PAST_ROUNDS = 32
 _NOTES_CHARS = (0, 1_000, 4_000)
 _LIKELY_READS = 3
+_LIKELY_LOOKUPS = 2
 _LIKELY_ACTIONS = 3
-_SUMMARY_CHARS = 10_000
+_SUMMARY_CHARS = (100, 5_000, 10_000)
 _LEARNT_CHARS = (100, 1_500, 4_000)
 
+
+_GOOD_SCORE = 1e6
+"""Every other seat gets it, so that a channel of successes or of failures has something."""
 
 _GAMES = 3
 _MOVES_PER_GAME = 200
@@ -65,12 +72,12 @@ def random_games(wanted: Mapping[str, tuple[Mapping[str, Any], int]]) -> dict[st
     for name, (options, seats) in wanted.items():
         arena, labels = arena_named(name, options), tuple(f"player-{n}" for n in range(seats))
         first = resolve_here(arena.start(World(0, labels=labels)))
-        worlds = (World(seed, labels=labels) for seed in range(_GAMES))
+        worlds = [World(seed, labels=labels, slot=seed, slots=_GAMES) for seed in range(_GAMES)]
         played = [_random_game(arena, world) for world in worlds]
         sections = resolve_here(played[0][1].finish()).record()
         games[name] = Games(
             tool_chars(first.tools()),
-            len(first.view(0)),
+            round(fmean(len(resolve_here(arena.start(world)).view(0)) for world in worlds)),
             first.outcomes()[0],
             [move for moves, _ in played for move in moves],
             published(sections) if sections else None,
@@ -108,12 +115,16 @@ class Sample:
         calls, exchange_chars = math.ceil(moves / actions), self.move_chars + method.move_chars
         return ConversationSize(calls, opening_chars + self._first_view_chars, exchange_chars), 1
 
-    def past(self, trial: Trial, rollouts: int, rounds: int, moves: int) -> list[Round]:
-        """Sealed rounds as this trial might publish them, if each episode took so many moves."""
+    def past(self, trial: Trial, seen: int, rounds: int, moves: int, advice: str) -> list[Round]:
+        """Sealed rounds of `seen` players, if each episode took so many moves."""
+        members, outcomes = (
+            trial.members[:seen],
+            cycle([Outcome(_GOOD_SCORE, None, self._outcome.details), self._outcome]),
+        )
         seats = [
-            Seat(member.label, member.agent, rollout, self._outcome, moves)
-            for member in trial.members
-            for rollout in range(1, rollouts + 1)
+            Seat(member.label, member.agent, rollout, next(outcomes), moves)
+            for member in members
+            for rollout in range(1, trial.rollouts + 1)
         ]
         events = chain.from_iterable(islice(cycle(self._moves), moves * self._seats))
         start = Started(0, (), later_views=not self.arena.results_say_all)
@@ -125,7 +136,15 @@ class Sample:
             f"play/{s.label}/{s.rollout}": Finished("completed", (s,), len(text)) for s in seats
         }
         return [
-            publish(n, {Place(trial.id, n, at): end for at, end in ends.items()}, 0, lambda _: text)
+            publish(
+                n,
+                {Place(trial.id, n, at): end for at, end in ends.items()},
+                0,
+                lambda _: text,
+                advice=[
+                    advice_document(advice, n, member.label, 0) for member in members if advice
+                ],
+            )
             for n in range(1, rounds + 1)
         ]
 
@@ -157,6 +176,16 @@ class Held(NamedTuple):
 
 def _between(low: int, high: int, case: Case) -> int:
     return (low, (low + high) // 2, high)[case]
+
+
+def _advisers(trial: Trial, channel: Channel, copies: int) -> int:
+    """How often one of an agent's players writes advice: for everyone, or else for an heir."""
+    later, rule = max(trial.rounds, *trial.held_out, 0) - 1, trial.study.generations
+    if shows_advice(channel):
+        return later * copies
+    if rule and "advice" in rule.inherit:
+        return later // rule.every * math.ceil(rule.share * copies)
+    return 0
 
 
 class Workload:
@@ -221,22 +250,29 @@ class Workload:
             return
         sample, later = self._samples[trial.arena], max(trial.rounds, *trial.held_out, 0) - 1
         moves, reading = _between(*sample.arena.typical_moves, case), None
-        notes_chars = 0
+        notes_chars, lookups, trace_chars = 0, None, 0
         if later:
             # The low end reads as in round 2, and the high end as in the last round.
             rounds = _between(1, min(later, _LONGEST_PAST_ROUNDS), case)
-            past = sample.past(trial, trial.rollouts, rounds, moves)
+            scopes = scopes_of(trial) or [frozenset(range(len(trial.members)))]
+            advice = "." * _LEARNT_CHARS[case] * shows_advice(channel)
+            past = sample.past(trial, math.ceil(fmean(map(len, scopes))), rounds, moves, advice)
+            trace_chars = past[-1].traces[0].size
             if writer and isinstance(channel, Summarised):
                 prompt_chars = sum(map(len, request_of(channel, past[-1], self._resolved.prompts)))
                 call = ConversationSize(1, prompt_chars, writes_at_length=True)
-                yield Held(writer, call, later, later)
-            summary = Document("summary", "." * _SUMMARY_CHARS, round=rounds, kind="summary")
+                yield Held(writer, call, later * len({*scopes}), later)
+            summary = Document("summary", "." * _SUMMARY_CHARS[case], round=rounds, kind="summary")
             labels = [member.label for member in trial.members]
             offers = Offers(channel, past, labels, summary if summarised else None)
             own = [m.label for m in trial.members if m.agent == trial.members[0].agent]
-            documents, _ = offers.open(labels[0], own if study.history.own_traces else ())
+            is_heir = case is not Case.LOW and _advisers(trial, channel, 1)
+            left = [advice_document("." * _LEARNT_CHARS[case], 1, labels[0], 0)] if is_heir else ()
+            documents, _ = offers.open(labels[0], own if study.history.own_traces else (), left)
             if study.history.delivery == "prompt":
                 notes_chars = min(sum(d.size for d in documents), study.history.budget_chars)
+            elif documents and study.history.delivery == "play":
+                lookups = self._lookups(documents, case)
             elif documents:
                 reading, notes_chars = self._reading(sample, documents, case), _NOTES_CHARS[case]
         league = league_of(study, trial)
@@ -248,6 +284,12 @@ class Workload:
             rounds = self._rounds(name, sample, trial, games * copies, case)
             for (is_later, episodes, method), count in rounds.items():
                 before_chars = in_play + (notes_chars and notes_chars + in_notes) * is_later
+                if lookups and is_later:
+                    before_chars += lookups.opening_chars
+                    first, _ = sample.conversation(1, before_chars, method, case)
+                    looking = replace(lookups, opening_chars=first.opening_chars)
+                    yield Held(model, looking, count * episodes, count * games_in_turn, name)
+                    before_chars += lookups.calls * lookups.exchange_chars
                 conversation, times = sample.conversation(moves, before_chars, method, case)
                 times *= count
                 yield Held(model, conversation, times * episodes, times * games_in_turn, name)
@@ -259,6 +301,10 @@ class Workload:
                     chars = reading.opening_chars + in_reading + method.opening_chars
                     read = replace(reading, opening_chars=chars)
                     yield Held(model, read, count * copies, count, name)
+            if times := _advisers(trial, channel, copies):
+                chars = len(sample.arena.rules) + notes_chars + games * trial.rollouts * trace_chars
+                call = ConversationSize(1, chars, writes_at_length=True)
+                yield Held(model, call, times, min(times, later), name)
 
     def _own_chars(self, name: str) -> tuple[int, int, int, int]:
         """What an agent's brief and wording add to play, its notes, reading and learning."""
@@ -293,6 +339,20 @@ class Workload:
             episodes = practised * (past < trial.rounds) + tested * (past + 1 in trial.held_out)
             rounds[past > 0, episodes, self._resolved.population.method_size(name, volume)] += 1
         return rounds
+
+    def _lookups(self, documents: Sequence[Document], case: Case) -> ConversationSize:
+        """One episode's, taken to come before its first move. The opening is what they add."""
+        calls, prompts = self._study.history.calls, self._resolved.prompts
+
+        def ranked(_: str, limit: int) -> list[tuple[Document, str]]:
+            return [(found, "") for found in nlargest(limit, documents, lambda d: d.size)]
+
+        history = self._resolved.history(documents, 1, lambda _: None, prompts, ranked)
+        added_chars = tool_chars(history.tools) + len(prompts.text("lookup_rules"))
+        found = history.call(Action("search_history", {"text": "."}))
+        return ConversationSize(
+            (0, min(calls, _LIKELY_LOOKUPS), calls)[case], added_chars, len(found)
+        )
 
     def _reading(
         self, sample: Sample, documents: Sequence[Document], case: Case
