@@ -220,7 +220,7 @@ class Unit:
 
     def add(self, rows: Iterable[Row]) -> None:
         for row in rows:
-            episodes = self.held_out if row["arm"] else self.episodes
+            episodes = self.held_out if row.get("arm") else self.episodes
             episodes.setdefault((row["repeat"], row["round"]), []).append(row)
 
     def rounds(self, metric: Metric) -> Sequence[int]:

@@ -114,13 +114,12 @@ def test_a_model_that_only_looks_things_up_runs_out_of_calls_and_then_of_tries(t
 
 
 def test_lookups_and_moves_in_one_reply_are_never_mixed_up(tmp_path):
-    look = "list_history", {}
+    look, move = ("list_history", {}), ("get_state", {})
 
     def respond(request):
         made = sum(message["role"] == "assistant" for message in request.messages)
-        move = trader(Request(request.raw.replace(b"list_history", b"another"))).calls[0]
         if "list_history" not in request.tools or made > 1:
-            return Answer(calls=[move])
+            return trader(Request(request.raw.replace(b"list_history", b"another")))
         return Answer(calls=[move, look] if made else [look, look, move])
 
     with ModelServer(respond) as server:
