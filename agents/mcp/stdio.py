@@ -55,8 +55,6 @@ def _session_tools(resolved: ResolvedCell) -> list[Tool]:
     if resolved.study.channels == ("none",):
         return tools
     prompts = resolved.prompts
-    if resolved.study.history.delivery == "play":
-        return [*resolved.history((), 0, lambda _: None, prompts, lambda _, __: []).tools, *tools]
     return [*tools, *resolved.history((), 0, lambda _: None, prompts).tools, finish_tool(prompts)]
 
 

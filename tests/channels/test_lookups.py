@@ -155,3 +155,18 @@ def test_a_person_looks_things_up_too(tmp_path):
     assert len(texts) == 3
     assert texts[0] in json.loads(texts[2].split("\n")[0])["excerpt"]
     assert replay(path).ok
+
+
+def test_a_users_script_looks_things_up_and_passes_the_quick_check(tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "from kibitz.engine import Action, Script\n"
+        "class Counter(Script):\n"
+        "    def move(self, game):\n"
+        "        rows = self.history and self.history.call(Action('list_history')).split('\\n')\n"
+        "        return Action('answer', {'answer': str(len(rows or ()))})\n"
+    )
+    agents = {"a": f"script/{tmp_path}/mine.py:Counter", "b": "m"}
+    with ModelServer(lambda _: said("tools", "answer", "1")) as server:
+        path = run(study(tmp_path, agents, SUMS, server, history=PLAY), tmp_path / "run.db")
+
+    assert [r["answer"] for r in export(path, "tasks") if r["agent"] == "a"] == [*"0055"]
