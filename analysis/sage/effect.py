@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 from msgspec.structs import replace
 
+from ...engine.study.names import original_of
 from ...engine.study.settings import Study
 from ..branches.forks import Change
 from ..contrasts.comparisons import Compared, Difference, Question, compared
@@ -54,7 +55,7 @@ class Effect(Difference, frozen=True, kw_only=True):
 
 
 def log_scale(study: Study, arena: str) -> float:
-    return LOG_SCALES.get(arena, 1.0)
+    return LOG_SCALES.get(original_of(study, arena), 1.0)
 
 
 def effects(conditions: Sequence[Compared]) -> list[Effect]:

@@ -1,6 +1,6 @@
 """DrugWars, the one-player trading game of the SAGE paper."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from msgspec import Meta
 
@@ -20,6 +20,8 @@ class DrugWarsOptions(Options, frozen=True, kw_only=True):
     """Tool calls per game, refused ones included."""
     max_turns: Annotated[int, Meta(ge=1, le=100_000)] = 200
     """Replies without a tool call per game."""
+    ranked_by: Literal["score", "cash"] = "score"
+    """What orders the leaderboard. `cash`, the SAGE paper's rule, counts unsold goods as lost."""
 
 
 class DrugWars(Arena[DrugWarsOptions]):
@@ -52,4 +54,5 @@ class DrugWars(Arena[DrugWarsOptions]):
     def start(self, world: World) -> DrugWarsGame:
         options = self.options
         days = calendar(world.seed, options.days)
-        return DrugWarsGame(world.seed, days, options.max_actions, options.max_turns)
+        limits = options.max_actions, options.max_turns
+        return DrugWarsGame(world.seed, days, *limits, ranked_by=options.ranked_by)

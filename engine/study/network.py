@@ -8,7 +8,7 @@ from typing import Any, cast, get_args, get_type_hints
 
 from ..errors import BadInput, unknown
 from ..seeds import derive
-from .names import base_of, folded
+from .names import folded
 from .settings import Network, Study
 from .trials import Member, Trial, everyone_in
 
@@ -54,7 +54,7 @@ def scopes_of(trial: Trial) -> Sequence[Scope] | None:
     study = trial.study
     if study.network is None or trial.condition == "solo":
         return None
-    seed = derive("network", study.seed, base_of(trial.arena), trial.repeat)
+    seed = derive("network", study.seed, trial.original, trial.repeat)
     return _scopes(study.network, everyone_in(study), seed if study.network.kind in _RANDOM else 0)
 
 
