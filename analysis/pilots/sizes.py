@@ -151,7 +151,8 @@ class _Sizer:
             for row, *_ in compared(unplayed.units, Question(by)):
                 planned[row.within.get("arena", ""), row.metric] = row.tests or 1
             for (arena, metric), tests in planned.items() if last else ():
-                question = Question(by, metric, (min(2, last), last), repeats)
+                rounds = None if metric == "held_out" else (min(2, last), last)
+                question = Question(by, metric, rounds, repeats)
                 rows = [found.row for found in compared(self._run.units, question)]
                 if spreads := [
                     r for r in rows if r.within.get("arena", "") == arena and _has_spread(r)
