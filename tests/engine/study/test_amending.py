@@ -170,6 +170,7 @@ def test_pitfall_19_every_field_of_a_study_is_edited_below():
     keys = {prefix + field.name for prefix, table in tables.items() for field in fields(table)}
 
     untested = keys - {*REFUSED, *TAKEN, *DERIVED_KEYS, *OF_THE_PLAN, "channel_options"}
+    untested -= {"models.ada.service_tier"}  # It needs a provider that has tiers.
     untested -= {f"options.drugwars.{name}" for name in OF_LENGTH}
     whole = {"models", "summary", "history", "limits", "people", "analysis", "options"}
     assert untested == {
