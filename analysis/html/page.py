@@ -13,6 +13,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from ...engine.errors import BadInput
 from ...engine.log.reader import Store, StrPath
 from ...engine.outputs import Outputs, files_of
+from ...engine.web import base_css
 from ..results import Report, report
 from . import comparison, findings, leagues, sage, suites
 from .drawing import Figure
@@ -125,4 +126,5 @@ def render(title: str, sections: Sequence[Section]) -> tuple[str, dict[str, byte
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    return templates.get_template("report.html").render(title=title, sections=shown), assets
+    template = templates.get_template("report.html")
+    return template.render(title=title, sections=shown, base_css=base_css()), assets

@@ -17,7 +17,7 @@ from ..summary.influence import influence
 from . import pages
 from .runs import RunFolder
 from .search import words_of
-from .site import POLICY, STATIC
+from .site import FILES, POLICY
 
 Page = tuple[str, list[Any], Any]
 
@@ -43,7 +43,7 @@ def publish(path: StrPath, out: StrPath, *, reasoning: bool = False) -> Path:
                     write(len(files), value)
                     files[encode([name, run, arguments]).decode()] = len(files)
         write("index", {"files": files, "listing": listing, "reasoning": reasoning})
-        for file in STATIC.iterdir():
+        for file in FILES.values():
             (root / file.name).write_bytes(file.read_bytes())
         first = root / "index.html"
         policy = f'<meta http-equiv="Content-Security-Policy" content="{POLICY}" id="copy">'

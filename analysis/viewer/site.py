@@ -15,12 +15,13 @@ from ...engine.log.events import Place, encode
 from ...engine.log.reader import StrPath
 from ...engine.runtime.blocking import block_on_reading
 from ...engine.tasks import shielded
+from ...engine.web import MEDIA_TYPES, static_files
 from ..summary.influence import influence
 from . import pages
 from .runs import RunFolder
 from .search import search
 
-STATIC = Path(__file__).parent / "static"
+FILES = static_files(Path(__file__).parent / "static")
 POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "
     "img-src data:; base-uri 'none'; form-action 'none'"
@@ -33,7 +34,6 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
 }
 _HOSTS = ("127.0.0.1", "localhost")
-_TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css"}
 _PAGES: dict[str, tuple[Callable[..., Any], Any]] = {
     "pulse": (pages.last_event, tuple[()]),
     "overview": (pages.overview, tuple[()]),
@@ -63,7 +63,7 @@ def _answer(runs_folder: RunFolder, question: str) -> bytes:
 
 
 def _site(runs_folder: RunFolder) -> web.Application:
-    files = {f"/{path.name}": path for path in STATIC.iterdir()} | {"/": STATIC / "index.html"}
+    files = {f"/{name}": path for name, path in FILES.items()} | {"/": FILES["index.html"]}
 
     async def handle(request: web.Request) -> web.Response:
         def reply(body: bytes, kind: str = "text/plain", status: int = 200) -> web.Response:
@@ -75,7 +75,7 @@ def _site(runs_folder: RunFolder) -> web.Application:
         if request.headers.get("Host", "").lower().partition(":")[0] not in _HOSTS:
             return reply(b"Open the viewer at 127.0.0.1 or localhost.", status=403)
         if file := files.get(request.path):
-            return reply(file.read_bytes(), _TYPES[file.suffix])
+            return reply(file.read_bytes(), MEDIA_TYPES[file.suffix])
         if request.path != "/data":
             return reply(b"There is no such page.", status=404)
         try:

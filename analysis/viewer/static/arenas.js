@@ -37,28 +37,9 @@ function market(events) {
     news && note(news), table(["Good", "Price", "So far", ...(carried ? ["Carried"] : [])], rows));
 }
 
-const GEMS = ["white", "blue", "green", "red", "black", "gold"];
-
-function splendorTable(events) {
+function splendor(events) {
   const state = Object.assign({}, ...events.map((event) => event.drawing));
-  if (!state.supply) return null;
-  const gem = (colour, count, shape = "") =>
-    h("span", { class: `gem ${GEMS[colour]} ${shape}`, role: "img", title: GEMS[colour], "aria-label": `${count} ${GEMS[colour]}` }, count);
-  const counts = (list, shape) => list.map((count, colour) => count > 0 && gem(colour, count, shape));
-  const face = ([id, held]) => h("div", { class: "face" }, held && [
-    h("div", { class: `band ${GEMS[held[1]]}` }, h("b", {}, held[2] || ""), GEMS[held[1]]), h("small", {}, id),
-    held[3].map(([colour, count]) => gem(colour, count))]);
-  return card("Table",
-    h("div", { class: "row" }, h("small", {}, "Nobles"), state.nobles.map((needs) =>
-      h("span", { class: "noble" }, needs.map(([colour, count]) => gem(colour, count, "square"))))),
-    h("div", { class: "board" }, [2, 1, 0].map((tier) => [
-      h("small", {}, `Tier ${tier + 1}`, h("br"), `${state.decks[tier]} left`),
-      [0, 1, 2, 3].map((slot) => face(state[`c${tier * 4 + slot}`]))])),
-    h("div", { class: "row" }, h("small", {}, "Supply"), state.supply.map((count, colour) => gem(colour, count))),
-    table(["Player", "Points", "Tokens", "Cards", "Reserved"], events.find((event) => event.labels).labels.map((label, seat) => {
-      const [points, tokens, bonuses, reserved] = state[`h${seat}`];
-      return [label, points, counts(tokens), counts(bonuses, "square"), reserved];
-    })));
+  return state.supply && splendorTable(state, events.find((event) => event.labels).labels);
 }
 
 const IMAGE = /!\[([^\]]*)\]\(\s*<?([^\s)>]+)[^)]*\)/g;
@@ -87,4 +68,4 @@ function paper(events, all) {
   return name && card(`Handed in: ${name}`, h("article", {}, prose(texts.get(name), collected(all, "images"))));
 }
 
-const drawings = new Map([["drugwars", market], ["splendor", splendorTable], ["mlr-bench", paper]]);
+const drawings = new Map([["drugwars", market], ["splendor", splendor], ["mlr-bench", paper]]);

@@ -1,33 +1,16 @@
-// Elements, links and data. A run's text only ever becomes a text node or an attribute's value.
+// Links and data.
 "use strict";
 
 const isCopy = Boolean(document.getElementById("copy"));
 const views = {};
-
-function filled(node, attributes, children) {
-  for (const [name, value] of Object.entries(attributes ?? {})) {
-    if (typeof value === "function") node.addEventListener(name, value);
-    else if (value != null && value !== false) node.setAttribute(name, value);
-  }
-  node.append(...children.flat(Infinity).filter((child) => child || child === 0));
-  return node;
-}
-const h = (tag, attributes, ...children) => filled(document.createElement(tag), attributes, children);
-const svg = (tag, attributes, ...children) =>
-  filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
 const address = (view, at) =>
   `#/${view}?${new URLSearchParams(Object.entries(at ?? {}).filter(([, value]) => value != null))}`;
 const link = (text, view, at, more) => h("a", { href: address(view, at), ...more }, text);
 const placeOf = (at) => [at.trial, Number(at.round), at.stream];
 const located = (run, [trial, round, stream]) => ({ run, trial, round, stream });
-const figure = (value) => value.toLocaleString("en", { maximumFractionDigits: Math.abs(value) < 100 ? 2 : 0 });
 const distinct = (items) => [...new Set(items)];
 const purposeOf = (stream) => stream.split("|").pop().split("/")[0];
-const note = (...text) => h("p", { class: "note" }, text);
-const pre = (text) => h("pre", {}, text);
-const card = (title, ...body) => h("section", { class: "card" }, title && h("h2", {}, title), body);
-const folded = (title, ...body) => h("details", {}, h("summary", {}, title), body);
 
 function grouped(items, keyOf) {
   const groups = new Map();
@@ -36,15 +19,6 @@ function grouped(items, keyOf) {
     groups.get(keyOf(item)).push(item);
   }
   return [...groups];
-}
-
-function table(heads, rows) {
-  const kind = (column) => ({ class: rows.some((row) => typeof row[column] === "number") && "number" });
-  const kinds = heads.map((_, column) => kind(column));
-  const cell = (value, n) => h("td", kinds[n], typeof value === "number" ? figure(value) : value);
-  return h("div", { class: "wide" }, h("table", {},
-    h("thead", {}, h("tr", {}, heads.map((head, n) => h("th", kinds[n], head)))),
-    h("tbody", {}, rows.map((row) => h("tr", {}, row.map(cell))))));
 }
 
 function tree(value) {
