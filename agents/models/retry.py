@@ -1,8 +1,9 @@
 """When a failed call is tried again, and for how long."""
 
 from collections import Counter
+from collections.abc import Awaitable, Callable
 from time import monotonic
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from tenacity import (
     AsyncRetrying,
@@ -19,25 +20,32 @@ from .wire.errors import ProviderError
 if TYPE_CHECKING:
     from .client import Call
 
+T = TypeVar("T")
+
 _ATTEMPTS = 5
 _ATTEMPTS_IF_THROTTLED = 14
 """Enough for the waits to outlast a limit per minute."""
 _ATTEMPTS_IF_OTHERS_PASS = 20
 _ATTEMPTS_IF_PAID = {"filtered": 3, "mangled": 5}
 """These are billed each time, and may well fail in the same way again."""
+_NO_SPARE_CAPACITY = (408, 429, 503)
+"""At the flex tier these are routine and free, so they are waited out until the deadline."""
 _SHORTEST_DEADLINE_S = 1800
 _GIVEN_UP_IN_AN_OUTAGE = 32
 
 _backoff = wait_exponential(multiplier=0.5, max=10) + wait_random(0, 0.25)
+# A stray refusal says nothing about the next call, and the throttle sees to a full endpoint.
+_backoff_if_throttled = wait_exponential(multiplier=1 / 16, max=10) + wait_random(0, 0.05)
 
 
 class RetryPolicy:
     """One model's retry policy, which learns from all of its calls."""
 
     def __init__(self, settings: Model) -> None:
-        self.deadline_s = settings.deadline_s or max(_SHORTEST_DEADLINE_S, 3 * settings.timeout_s)
+        self.deadline_s = settings.deadline_s or max(_SHORTEST_DEADLINE_S, 3 * settings.attempt_s)
         self.first_answer_at = self.last_answer_at = 0.0
         self._id, self._attempts = settings.id, settings.attempts
+        self._is_flex = settings.service_tier == "flex"
         self._given_up = 0
         self._last_failure = ""
 
@@ -61,7 +69,18 @@ class RetryPolicy:
         """The time to the deadline of a call that was first sent at this time."""
         return sent_at + self.deadline_s - monotonic()
 
-    def retrying(self, call: "Call") -> AsyncRetrying:
+    async def again(
+        self, call: "Call", first: ProviderError, attempt: Callable[[], Awaitable[T]]
+    ) -> T:
+        """Go on after a call's first failure. Most have none, and are spared the cost of this."""
+        async for trying in self._retrying(call):
+            with trying:
+                if trying.retry_state.attempt_number == 1:
+                    raise first
+                return await attempt()
+        raise AssertionError("tenacity returns or raises")
+
+    def _retrying(self, call: "Call") -> AsyncRetrying:
         failed_at, first_failed_at, causes = 0.0, 0.0, Counter[str]()
 
         def is_over(state: RetryCallState) -> bool:
@@ -74,6 +93,8 @@ class RetryPolicy:
                 return True
             if state.upcoming_sleep >= self.left_s(sent_at):
                 return True
+            if self._is_flex and _error(state).status in _NO_SPARE_CAPACITY:
+                return False
             # A rate limit lifts with time, so it uses up none of the attempts that a user allows.
             if self._attempts and cause != "rate_limit":
                 return causes.total() - causes["rate_limit"] >= self._attempts
@@ -112,7 +133,9 @@ def _error(state: RetryCallState) -> ProviderError:
 
 def _wait_s(state: RetryCallState) -> float:
     # A hint of a few milliseconds would use up the attempts before any limit had passed.
-    return max(_error(state).delay_s or 0, _backoff(state))
+    error = _error(state)
+    backoff = _backoff_if_throttled if error.cause == "rate_limit" else _backoff
+    return max(error.delay_s or 0, backoff(state))
 
 
 @retry_if_exception

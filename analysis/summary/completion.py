@@ -5,10 +5,11 @@ from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
-from ...engine.log.events import Abandoned, Failed
+from ...engine.log.events import Abandoned, Failed, Place
 from ...engine.log.reader import Store
 from ...engine.study.settings import Study
 from ...engine.study.trials import episodes_per_round, league_of, trials_of
+from ..rows import InCell
 from ..tables import Row
 
 
@@ -28,7 +29,9 @@ class GivenUp(Struct, frozen=True):
 def given_up(store: Store, study: Study) -> list[GivenUp]:
     trials, rows = {trial.id: trial for trial in trials_of(study)}, list[GivenUp]()
     for place, end in sorted(store.every(Abandoned), key=lambda pair: pair[0]):
-        trial, name = trials[place.trial], place.stream.partition("/")[2].partition("/")[0]
+        if not (trial := trials.get(place.trial)) or (place.round > trial.rounds and not place.arm):
+            continue
+        name = place.stream.partition("/")[2].partition("/")[0]
         # At a table, or without the summary, it is not the same round for anyone.
         is_shared = place.purpose == "summary" or league_of(study, trial)
         agents = {m.agent for m in trial.members if is_shared or name in (m.label, m.agent)}
@@ -40,6 +43,11 @@ def history_rows(study: Study, episodes: Iterable[Row]) -> list[Row]:
     """The trials' own rounds, without shadow arms, under the channel that each set out with."""
     channels = {trial.id: trial.channel for trial in trials_of(study)}
     return [row | {"channel": channels[row["trial"]]} for row in episodes if not row["arm"]]
+
+
+def measured(rows: Iterable[Row]) -> list[Row]:
+    """Without confederates, or the copies whose place in a network is unlike their agent's."""
+    return [row for row in rows if row.get("counted", True)]
 
 
 def in_complete_rounds(study: Study, rows: list[Row], missing: Sequence[GivenUp]) -> list[Row]:
@@ -56,7 +64,7 @@ def in_complete_rounds(study: Study, rows: list[Row], missing: Sequence[GivenUp]
     ]
 
 
-class Completion(Struct, frozen=True):
+class Completion(InCell, frozen=True):
     arena: str
     channel: str
     condition: str
@@ -72,7 +80,7 @@ class Completion(Struct, frozen=True):
 
 
 def completion(
-    store: Store, study: Study, rows: list[Row], missing: list[GivenUp]
+    failures: Sequence[tuple[Place, Failed]], study: Study, rows: list[Row], missing: list[GivenUp]
 ) -> list[Completion]:
     trials = trials_of(study)
     cells = {t.id: (t.arena, t.channel, t.condition) for t in trials}
@@ -87,7 +95,7 @@ def completion(
             done = played[trial.id, number]
             whole = done == planned and (trial.id, number) not in gaps
             sums[cells[trial.id]].update(done=done, planned=planned, whole=whole, all=1)
-    for place, failure in store.every(Failed):
+    for place, failure in failures:
         if place.trial in cells:
             failed[cells[place.trial]][failure.fault or failure.cause] += 1
     return [

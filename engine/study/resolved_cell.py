@@ -19,7 +19,8 @@ from .forks import has_person, models_of
 from .league import League
 from .names import base_of, distinct, expanded, options_by_arena, respelt
 from .network import checked_network
-from .settings import EXCERPT, Agent, Size, Study, Summary, is_script
+from .originals import originals
+from .settings import EXCERPT, ORIGINALS, Agent, Size, Study, Summary, is_script
 from .trials import Trial, everyone_in
 
 MAX_LABEL_CHARS = 64
@@ -51,6 +52,8 @@ class ResolvedCell:
             for label, agent in study.agents.items()
         }
         kinds = {name: self._arena(name) for name in study.arenas}
+        known = study.defaults.get(ORIGINALS, {})
+        study.defaults[ORIGINALS] = originals(kinds, registry) | known
         self.arenas = {
             name: made(kinds[name], options_of(study, name, kinds[name], table))
             for name, table in options_by_arena(study.options, study.arenas).items()
@@ -83,6 +86,7 @@ class ResolvedCell:
         )
         for name, arena in self.arenas.items():
             _check_seats(self.study, name, arena)
+        _check_window(self.study)
         self.history: HistoryFactory = self.registry.load("service", "history")
         self.population: Population = self.registry.load("service", "population")(
             self.study, self.arenas, self.registry
@@ -159,6 +163,12 @@ def _check_members(study: Study) -> None:
             raise BadInput(f"{label} is a person, and cannot be replaced.", "generations")
         if label.rpartition("-")[0] in study.agents and label.rpartition("-")[2].isdigit():
             raise BadInput("a newcomer could get this label. Rename it.", "agents", label)
+
+
+def _check_window(study: Study) -> None:
+    longest = max(map(study.rounds_of, study.arenas))
+    if (window := study.analysis.window) and window[0] > longest:
+        raise BadInput(f"the study ends at round {longest}. Begin earlier.", "analysis", "rounds")
 
 
 def _check_seats(study: Study, name: str, arena: Arena[Any]) -> None:
