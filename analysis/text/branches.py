@@ -7,6 +7,7 @@ from ...engine.printing import interval, percent, points, shortened, table
 from ..branches.decisions import Decision, Decisions
 from ..branches.forks import Change
 from ..branches.shadow import ONE_HISTORY, Drop, Pooled, ShadowTest
+from .contrasts import said
 
 _LISTED = 20
 
@@ -23,6 +24,7 @@ def _change(change: Change) -> str:
     edits = [f"{label} is played by {model}" for label, model in change.swaps.items()]
     later = f" from round {change.round + 1}" if change.episode else ""
     edits += [f"the channel is {change.channel}{later}"] if change.channel else []
+    edits += [f"nobody else sees {change.without}"] if change.without else []
     where = f"in {len(change.trials)} trial(s): {', '.join(change.trials[:3])}"
     if change.everywhere:
         where = "in every trial"
@@ -57,7 +59,16 @@ def _drops(pooled: Pooled, repeats: int) -> str:
     rows: list[tuple[str, Drop]] = [(single.model, single) for single in pooled.replacements]
     rows += [("pooled", pooled)] if len(rows) > 1 else []
     drops = table(
-        ["replacement", ">original", ">swapped", ">drop", ">95% interval", ">games", ">repeats"],
+        [
+            "replacement",
+            ">original",
+            ">swapped",
+            ">drop",
+            ">95% interval",
+            ">games",
+            ">repeats",
+            "",
+        ],
         (
             (
                 name,
@@ -67,6 +78,7 @@ def _drops(pooled: Pooled, repeats: int) -> str:
                 "†" * (row.interval == "newcombe") + interval(row.low, row.high, row.note, points),
                 f"{row.games_orig}+{row.games_swap}",
                 f"{row.repeats}/{repeats}",
+                said(row, row.verdict),
             )
             for name, row in rows
         ),

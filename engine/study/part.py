@@ -1,10 +1,9 @@
 """A part of a study's plan: a pilot, or one co-author's share."""
 
-import re
 from typing import NamedTuple
 
 from ..errors import BadInput
-from .settings import Study
+from .settings import Study, span_of
 from .trials import Trial
 
 Numbers = str | int | range | None
@@ -14,15 +13,8 @@ def span(given: Numbers, what: str) -> range | None:
     """From "A-B" with both ends, one number, or a Python range."""
     if given is None:
         return None
-    if isinstance(given, range):
-        found = given
-    elif ends := re.fullmatch(r"\s*(\d{1,9})\s*(?:(?:[-–:]|\.\.)\s*(\d{1,9})\s*)?", str(given)):
-        found = range(int(ends[1]), int(ends[2] or ends[1]) + 1)
-    else:
-        found = range(0)
-    if not found or found.start < 1 or found.step != 1:
-        raise BadInput(f"give {what} as FIRST-LAST, from 1, such as 1-3. Got {given!r:.80}.")
-    return found
+    first, last = span_of(given, what)
+    return range(first, last + 1)
 
 
 class Part(NamedTuple):

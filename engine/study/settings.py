@@ -1,8 +1,12 @@
 """The settings of a study, as the study file gives them and the log stores them."""
 
+import re
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
+
+from ..errors import BadInput
 
 SCRIPT = "script/"
 HUMAN = "human"
@@ -170,6 +174,36 @@ class Limits(Struct, frozen=True):
     concurrency: Count = 256
 
 
+def span_of(given: str | int | Sequence[int], what: str, *key: str) -> tuple[int, int]:
+    """The first and the last, from "A-B", (A, B), one number or a Python range."""
+    ends = (
+        (given[0], given[-1]) if isinstance(given, range) and given and given.step == 1 else given
+    )
+    text = "-".join(map(str, ends)) if isinstance(ends, list | tuple) else str(ends)
+    found = re.fullmatch(r"\s*(\d{1,9})\s*(?:(?:[-–:]|\.\.)\s*(\d{1,9})\s*)?", text)
+    if found and 1 <= (first := int(found[1])) <= (last := int(found[2] or first)):
+        return first, last
+    raise BadInput(f"give {what} as FIRST-LAST, from 1, such as 1-3. Got {given!r:.80}.", *key)
+
+
+class Analysis(Struct, frozen=True):
+    """The comparisons that may give a verdict, named before the run."""
+
+    metric: str | tuple[str, ...] = ()
+    rounds: str | int | tuple[int, ...] = ""
+
+    def __post_init__(self) -> None:
+        _ = self.window
+
+    @property
+    def metrics(self) -> tuple[str, ...]:
+        return (self.metric,) if isinstance(self.metric, str) else tuple(dict.fromkeys(self.metric))
+
+    @property
+    def window(self) -> tuple[int, int] | None:
+        return None if self.rounds == "" else span_of(self.rounds, "them", "analysis", "rounds")
+
+
 class Fork(Struct, frozen=True):
     """From this place on, this differs."""
 
@@ -241,6 +275,7 @@ class Study(Struct, frozen=True):
     limits: Limits = Limits()
     people: People = People()
     prompts: dict[str, str] = {}
+    analysis: Analysis = Analysis()
     sweep: dict[str, Any] = {}
     factors: dict[str, Any] = {}
     cells: tuple[Cell, ...] = ()
