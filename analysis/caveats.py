@@ -57,7 +57,7 @@ def missing_caveats(missing: Sequence[GivenUp]) -> Iterator[str]:
 
 def metric_caveats(run: RunData) -> Iterator[str]:
     for name in run.study.analysis.metrics if run.rows else ():
-        if metric_of(name, run).name not in METRICS and name not in run.logged:
+        if metric_of(name, run).name not in METRICS and name not in {*run.logged, *run.labelled}:
             yield (
                 f"Warning: [analysis] names the metric {name!r}, which no episode has. They have "
                 f"{', '.join(run.logged)}."

@@ -105,9 +105,12 @@ def _check(
     if by not in (known := [*factors, "run"]):
         raise unknown("factor", by, known)
     for name in [metric] if metric is not None else runs[0].study.analysis.metrics:
+        if any(name in run.labelled for run in runs):
+            _check_asked_alike(runs, name)
+            continue
         is_own = metric_of(name, runs[0]).name in METRICS
         if not is_own and name not in (logged := [name for run in runs for name in run.logged]):
-            raise unknown("metric", name, dict.fromkeys([*METRICS, *logged]))
+            raise unknown("metric", name, dict.fromkeys([*METRICS, *runs[0].labelled, *logged]))
     most = {
         "rounds": (rounds, max(r.study.rounds_of(arena) for r in runs for arena in r.study.arenas)),
         "repeats": (repeats, max(run.study.repeats for run in runs)),
@@ -115,3 +118,14 @@ def _check(
     for name, (span, planned) in most.items():
         if span and span[1] > planned:
             raise BadInput(f"the study has {planned} {name}, not {span[1]}. Choose within them.")
+
+
+def _check_asked_alike(runs: Sequence[RunData], metric: str) -> None:
+    for run in runs:
+        if metric not in run.labelled:
+            raise BadInput(f"{run.store.path} has no annotation {metric!r}. Annotate it too.")
+        if not run.labelled[metric][0].is_like(runs[0].labelled[metric][0]):
+            raise BadInput(
+                f"{metric!r} is another question or model in {run.store.path} than in "
+                f"{runs[0].store.path}. Annotate them alike, under a new name."
+            )

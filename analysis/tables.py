@@ -6,10 +6,11 @@
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 import msgspec
 
+from ..engine.annotations import Answer, annotations, answer_rows
 from ..engine.errors import unknown
 from ..engine.history.lineage import Lineage
 from ..engine.log.events import Seat
@@ -29,7 +30,9 @@ _EVENT_COLUMNS = {"trial": str, "round": int, "stream": str, "seq": int, "kind":
 
 def episodes(store: Store) -> Iterator[Row]:
     """One row per seat of each finished episode."""
-    return (row for row, _ in episodes_with_facts(store))
+    labelled = annotations(store).values()
+    for row, _ in episodes_with_facts(store):
+        yield row | {own.column: own.answer_for(row) for own in labelled}
 
 
 def episodes_with_facts(store: Store) -> Iterator[tuple[Row, dict[str, Any]]]:
@@ -99,15 +102,21 @@ def events(store: Store) -> Iterator[Row]:
         yield place | msgspec.json.decode(body)
 
 
+def answers(store: Store) -> Iterator[Row]:
+    """One row for each model's answer to each annotation's question."""
+    return (row._asdict() for own in annotations(store).values() for row in answer_rows(own))
+
+
 TABLES: dict[str, Callable[[Store], Iterator[Row]]] = {
     "episodes": episodes,
     "calls": calls,
     "events": events,
+    "annotations": answers,
 }
 
 
 def export(run: StrPath, table: str) -> Iterator[Row]:
-    """The rows of `episodes`, `calls` or `events`, as the run stands now."""
+    """The rows of `episodes`, `calls`, `events` or `annotations`, as the run stands now."""
     if table not in TABLES:
         raise unknown("table", table, TABLES)
     with Store(run) as store:
@@ -128,7 +137,11 @@ def flat(store: Store, table: str) -> Flat:
         return Flat(CALLS.types(store.opened().study), _call_values(store))
     if table == "events":
         return Flat(_EVENT_COLUMNS, store.query(f"{EVENTS} {_EVENT_ORDER}"))
+    if table == "annotations":
+        types = {n: next(iter(get_args(kind)), kind) for n, kind in Answer.__annotations__.items()}
+        return Flat(types, [list(row.values()) for row in answers(store)])
     rows, columns = list(episodes(store)), EPISODES.types(store.opened().study)
     columns |= _population_columns(store.opened().study)
+    columns |= {own.column: own.type for own in annotations(store).values()}
     columns |= dict.fromkeys(sorted({name for row in rows for name in row} - columns.keys()), float)
     return Flat(columns, [list(map(row.get, columns)) for row in rows])

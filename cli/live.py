@@ -34,12 +34,11 @@ def _in_log() -> Generator[Watcher]:
 
     def watch(now: Progress) -> None:
         nonlocal due
-        if time.monotonic() >= due or now.rounds_done == now.rounds:
+        if time.monotonic() >= due or now.rounds_done == now.rounds > 0:
             due = time.monotonic() + _LOG_EVERY_S
             logger.info(
                 "progress",
-                rounds=f"{now.rounds_done}/{now.rounds}",
-                episodes=f"{now.episodes_done}/{now.episodes}",
+                **{name: f"{done}/{of}" for name, done, of in _counts(now)},
                 calls=now.calls,
                 spend=_spend(now),
                 waiting_for="; ".join(_waits(now)),
@@ -56,17 +55,20 @@ def _on_terminal() -> Generator[Watcher]:
     from rich.text import Text
 
     def watch(now: Progress) -> None:
-        figures = (
-            f"rounds {now.rounds_done:,}/{now.rounds:,}   "
-            f"episodes {now.episodes_done:,}/{now.episodes:,}   "
-            f"calls {now.calls:,}   {_spend(now)}"
-        )
+        figures = "".join(f"{name} {done:,}/{of:,}   " for name, done, of in _counts(now))
+        figures += f"calls {now.calls:,}   {_spend(now)}"
         waits = (Text(line, "dim", no_wrap=True, overflow="ellipsis") for line in _waits(now))
         bar = ProgressBar(now.episodes, now.episodes_done, width=60)
         live.update(Group(bar, Text(), Text(figures), *waits), refresh=True)
 
     with Live(console=Console(stderr=True), auto_refresh=False, transient=True) as live:
         yield watch
+
+
+def _counts(now: Progress) -> list[tuple[str, int, int]]:
+    if not now.rounds:  # An annotation plays none.
+        return [("answers", now.episodes_done, now.episodes)]
+    return [("rounds", now.rounds_done, now.rounds), ("episodes", now.episodes_done, now.episodes)]
 
 
 def _spend(now: Progress) -> str:

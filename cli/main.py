@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from .commands import branching, extending, inspecting, playing, reporting, running
+from .commands import annotating, branching, extending, inspecting, playing, reporting, running
 from .output import accept_any_text
 from .terminal import say, silence
 
@@ -74,7 +74,7 @@ def main() -> None:
     """
 
 
-for module in (running, extending, branching, inspecting, reporting, playing):
+for module in (running, extending, branching, inspecting, reporting, annotating, playing):
     for command in vars(module).values():
         if isinstance(command, click.Command):
             main.add_command(command)

@@ -45,7 +45,7 @@ class Rubric(Struct, frozen=True):
 
     def parse(self, text: str) -> Review:
         """The one review in a reply, which may have prose or code fences around it."""
-        objects, broken = _objects(text)
+        objects, broken = objects_in(text)
         if broken and not any(self.overall in found for found in objects):
             near = text[max(broken.pos - 30, 0) : broken.pos + 10]
             raise InvalidReview(f"it is not valid JSON ({broken.msg}, near {near!r})")
@@ -82,7 +82,7 @@ class InvalidReview(Exception):
     """The message is written for the judge."""
 
 
-def _objects(text: str) -> tuple[list[dict[str, Any]], json.JSONDecodeError | None]:
+def objects_in(text: str) -> tuple[list[dict[str, Any]], json.JSONDecodeError | None]:
     """The JSON objects in a text, and what is wrong with the first that only looks like one."""
     objects, broken, at = list[dict[str, Any]](), None, 0
     for _ in range(_MOST_OBJECTS_TRIED):

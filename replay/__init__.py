@@ -1,5 +1,7 @@
 """Re-executing runs, branching and comparing them, and checking the parts they are made of."""
 
+from .annotating.command import annotate
+from .annotating.summary import Annotating
 from .branches.forking import fork
 from .branches.rejudging import rejudge
 from .branches.shadowing import shadow
@@ -13,11 +15,13 @@ from .unpacking import Unpacked, unpack
 from .verify import Difference, Verdict, replay
 
 __all__ = [
+    "Annotating",
     "Diff",
     "Difference",
     "Preview",
     "Unpacked",
     "Verdict",
+    "annotate",
     "check",
     "check_arena",
     "check_channel",

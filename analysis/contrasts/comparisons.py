@@ -46,6 +46,9 @@ class Contrast(Difference, frozen=True, kw_only=True):
     mean_b: float | None
     verdict: Verdict | None
     exploratory: bool
+    missing_a: int | None = None
+    """Of an annotation, the answers that are missing at level `a`."""
+    missing_b: int | None = None
 
 
 class Compared(NamedTuple):
@@ -176,6 +179,8 @@ def _judged(family: Sequence[_Row], by: str, is_declared: bool) -> Iterator[Comp
             delta=fmean(values) if values else None,
             verdict=verdict,
             exploratory=not is_declared,
+            missing_a=paired.missing and paired.missing[0],
+            missing_b=paired.missing and paired.missing[1],
             by_repeat=dict(zip(paired.repeats, values, strict=True)),
             pairs=paired.pairs,
             pairs_planned=paired.pairs_planned,

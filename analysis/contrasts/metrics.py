@@ -1,11 +1,12 @@
 """What a contrast can measure. To add a metric, add it to `METRICS`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from math import isfinite
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
 
+from ...engine.annotations import LABELLED, Annotation
 from ...engine.spending.bill import Charge
 from ..tables import Row
 from .samples import Array, OverRounds, mean
@@ -28,6 +29,8 @@ class Metric(NamedTuple):
     fewest_rounds: int = 1
     is_extreme: bool = False
     """Whether noise alone raises it, so that it favours the side with fewer rollouts."""
+    is_labelled: bool = False
+    """Whether it is an annotation, where None is an answer that is missing."""
 
 
 def _logged(name: str) -> Read:
@@ -102,8 +105,35 @@ METRICS = {
 _PLACES = {"repeat", "round", "rollout", "seat"}
 
 
+def _annotated(name: str, like: Annotation) -> Read:
+    def read(run: "RunData", episodes: Sequence[Row]) -> list[float | None]:
+        if name not in run.labelled or not run.labelled[name][0].is_like(like):
+            return [None] * len(episodes)
+        own, wanted = run.labelled[name]
+        # A reading stage counts once, however many episodes follow it.
+        subjects = dict.fromkeys(filter(None, map(own.subject_of, episodes)))
+        return [
+            None if answer is None else float(answer == wanted if wanted else answer)
+            for answer in map(own.answer_to, subjects)
+        ]
+
+    return read
+
+
+def labelled_names(found: Mapping[str, Annotation]) -> dict[str, tuple[Annotation, str]]:
+    """The metrics that annotations give. Each class has its share, as NAME=CLASS."""
+    return {
+        f"{name}={wanted}" if wanted else name: (own, wanted)
+        for name, own in found.items()
+        for wanted in own.question.classes or [""]
+    }
+
+
 def metric_of(name: str, run: "RunData") -> Metric:
     """Any other name is a number that episodes hold, which also goes before another spelling."""
+    if name in run.labelled:
+        read = _annotated(name, run.labelled[name][0])
+        return Metric(f"{name} ({LABELLED})", read, of_play=False, is_labelled=True)
     is_respelt = name not in METRICS and name.lower() in METRICS and name not in run.logged
     return METRICS.get(name.lower() if is_respelt else name) or Metric(name, _logged(name))
 

@@ -31,6 +31,8 @@ class Paired(NamedTuple):
     pairs: int
     pairs_planned: int
     left_out: list[int]
+    missing: tuple[int, int] | None = None
+    """Of an annotation, the answers that each side lacks."""
 
 
 def game_of(unit: Unit, metric: Metric) -> str:
@@ -65,12 +67,22 @@ def pair(a: Side, b: Side, metric: Metric, windows: dict[str, Span], repeats: li
             known[game_of(unit, metric)].append(~np.isnan(games[unit][..., 0]))
         return np.hstack([np.logical_and.reduce(known[game]) for game in windows])
 
-    sides = finished(a), finished(b)
+    def unanswered(side: Side) -> tuple[int, int]:
+        answers = [
+            answer
+            for unit, _ in (side if metric.is_labelled else ())
+            for repeat, number in product(repeats, range(windows[""][0], windows[""][1] + 1))
+            for answer in metric.read(unit.cell.run, unit.episodes.get((repeat, number), ()))
+        ]
+        return answers.count(None), len(answers)
+
+    sides, gaps = (finished(a), finished(b)), (unanswered(a), unanswered(b))
+    missing = (gaps[0][0], gaps[1][0]) if metric.is_labelled else None
     kept = counted(sides[0] & sides[1], whole=metric.of_suite)
     lengths = [max(last - first + 1, 0) for first, last in windows.values()]
     if (is_short := min(lengths) < metric.fewest_rounds) or not kept.any():
         note = "needs at least 2 rounds" if is_short else "too few rounds finished"
-        return Paired(Claim(None, note), [], [], [], 0, kept.size, [])
+        return Paired(Claim(None, note), [], [], [], 0, kept.size, [], missing)
     used = kept.any(1)
     masks = dict(zip(windows, np.hsplit(kept[used], np.cumsum(lengths)[:-1]), strict=True))
     counting = {
@@ -82,6 +94,7 @@ def pair(a: Side, b: Side, metric: Metric, windows: dict[str, Span], repeats: li
     obstacles = (
         *_unfair(net, metric),
         *(if_missing(int((~side).sum()), side.size) for side in sides),
+        *(if_missing(*gap) for gap in gaps),
         *(
             if_failing(u.agent, *u.moves[:, rows, rounds[game_of(u, metric)]].sum((1, 2)))
             for u, _ in net
@@ -98,6 +111,7 @@ def pair(a: Side, b: Side, metric: Metric, windows: dict[str, Span], repeats: li
         int(kept.sum()),
         kept.size,
         left_out,
+        missing,
     )
 
 

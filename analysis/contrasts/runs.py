@@ -8,6 +8,7 @@ from typing import Self
 
 import numpy as np
 
+from ...engine.annotations import Annotation, annotations
 from ...engine.log.events import Offered, Place
 from ...engine.log.reader import Store
 from ...engine.spending.bill import Charge, charges
@@ -20,7 +21,7 @@ from ..learn2play.series import Entries, SuiteGame, entries_of
 from ..summary.completion import GivenUp, given_up, history_rows, in_complete_rounds, measured
 from ..summary.spending import Shares, shares
 from ..tables import Row, episodes_with_facts
-from .metrics import Metric, logged_names
+from .metrics import Metric, labelled_names, logged_names
 from .plans import plans
 from .samples import Array
 from .verdicts import Plan
@@ -95,6 +96,10 @@ class RunData:
     @cached_property
     def logged(self) -> list[str]:
         return logged_names(self.rows)
+
+    @cached_property
+    def labelled(self) -> dict[str, tuple[Annotation, str]]:
+        return labelled_names(annotations(self.store))
 
     @cached_property
     def normalised(self) -> set[str]:

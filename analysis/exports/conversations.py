@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from ...agents.chat_form import assistant, messages_of, tools_of
 from ...agents.models.conversation import reply_of
 from ...engine.log.events import Place, Replied
 from ...engine.log.reader import Store, StrPath
@@ -12,7 +13,6 @@ from ...engine.log.sql_views import IN_SPAN, spans, trial_columns
 from ...engine.parts import rebuild, rebuild_relayed
 from ...engine.study.settings import JUDGE
 from ..tables import Row
-from .chat import assistant, messages_of, tools_of
 
 _STREAMS = f"""
 SELECT DISTINCT round, stream FROM events INDEXED BY events_by_place

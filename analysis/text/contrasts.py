@@ -56,11 +56,12 @@ def _tables(rows: Sequence[Contrast]) -> Iterator[str]:
         fixed = {name: own[0].within[name] for name in names if name not in varied}
         title = f"By {factor}: {metric}, rounds {first}-{last}"
         who = [] if factor == "agent" else ["agent"]
+        gaps = [">missing at a", ">missing at b"] if own[0].missing_a is not None else []
         yield (
             p.printable(title + f", at {p.described(fixed)}" * bool(fixed))
             + "\n"
             + p.table(
-                [*varied, *who, "a", "b", ">at a", ">at b", ">difference", *headers(own)],
+                [*varied, *who, "a", "b", ">at a", ">at b", *gaps, ">difference", *headers(own)],
                 (
                     (
                         *(p.shortened(row.within.get(name, "")) for name in varied),
@@ -69,6 +70,7 @@ def _tables(rows: Sequence[Contrast]) -> Iterator[str]:
                         p.shortened(row.b) + " (forked)" * row.forked,
                         p.number(row.mean_a),
                         p.number(row.mean_b),
+                        *([row.missing_a, row.missing_b] if gaps else []),
                         *tested(row, row.verdict),
                     )
                     for row in own

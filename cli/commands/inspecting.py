@@ -44,7 +44,8 @@ def diff(left: str, right: str, as_json: bool) -> None:
 @click.command()
 @click.argument("run")
 @click.argument(
-    "table", type=click.Choice(["episodes", "calls", "events", "transcripts", "workspaces"])
+    "table",
+    type=click.Choice(["episodes", "calls", "events", "annotations", "transcripts", "workspaces"]),
 )
 @click.option(
     "--format",

@@ -8,6 +8,11 @@ from ..channel import Document, Round
 from ..log.events import encode
 
 
+def as_word(pattern: str) -> re.Pattern[str]:
+    """Where it stands by itself, in any letter case."""
+    return re.compile(rf"(?:(?<![^\W_])|(?<=\\[nrt]))(?:{pattern})(?![^\W_])", re.IGNORECASE)
+
+
 def anonymised(sealed: Round) -> Round:
     """The same round, with each label replaced in ids, headers and text by `anon-1`, `anon-2`...
 
@@ -20,7 +25,7 @@ def anonymised(sealed: Round) -> Round:
     spellings = {encode(label).decode()[1:-1]: alias for label, alias in aliases.items()} | aliases
     longest_first = sorted(spellings, key=len, reverse=True)
     groups = "|".join(f"({re.escape(spelling)})" for spelling in longest_first)
-    word = re.compile(rf"(?:(?<![^\W_])|(?<=\\[nrt]))(?:{groups})(?![^\W_])", re.IGNORECASE)
+    word = as_word(groups)
 
     def alias(found: re.Match[str]) -> str:
         return spellings.get(found[0]) or spellings[longest_first[(found.lastindex or 1) - 1]]

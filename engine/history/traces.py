@@ -81,7 +81,7 @@ def _in_full(events: Sequence[Event], clean: Callable[[str], str]) -> Iterator[s
     legend = [LEGEND]
     for index, event in enumerate(events):
         if isinstance(event, Acted):
-            yield _acted(event, clean)
+            yield acted(event, clean)
         elif isinstance(event, Missed):
             yield f"No action ({event.cause})."
         elif isinstance(event, Observed) and (view := indented(next(views))):
@@ -91,7 +91,7 @@ def _in_full(events: Sequence[Event], clean: Callable[[str], str]) -> Iterator[s
             yield view if is_changes or index == 1 else f"View: {view}"
 
 
-def _acted(event: Acted, clean: Callable[[str], str]) -> str:
+def acted(event: Acted, clean: Callable[[str], str]) -> str:
     # An agent's words stay on one quoted line, so they cannot pass for the arena's.
     action = event.action
     said = f"Said: {encode(clean(action.remark)).decode()}\n" if action.remark else ""

@@ -11,7 +11,7 @@ import msgspec
 from msgspec import Raw, Struct
 
 from ..arena import Action, Outcome
-from ..study.settings import JUDGED, Study
+from ..study.settings import JUDGED, Limits, Model, Study
 
 FORMAT_VERSION = 2
 FORMAT_1_COMMIT = "8979793"
@@ -435,6 +435,43 @@ class Suspended(Event, frozen=True, tag="suspended"):
     reason: str
     lasting: bool = False
     """Whether the cause lies in this work itself, so that resuming may never get past it."""
+
+
+# The log of an annotation, which lies beside its run
+
+
+class Question(Struct, frozen=True):
+    """With neither `classes` nor `scale`, it is answered by yes or no."""
+
+    text: str
+    of: Literal["episodes", "readings"]
+    classes: tuple[str, ...]
+    scale: tuple[float, float] | None
+    prompts: dict[str, str]
+
+
+class Asked(Event, frozen=True, tag="asked"):
+    """An operation that opens each session. The latest holds the settings in force."""
+
+    question: Question
+    models: dict[str, Model]
+    """The first gives the annotation's values, and a second is there to check them."""
+    limits: Limits
+
+
+class Annotated(Event, frozen=True, tag="annotated"):
+    """One model's answer about one seat of a stream of the run."""
+
+    model: str
+    stream: str
+    seat: int
+    version: str
+    """A digest of what the run held there."""
+    answer: bool | float | str | None = None
+    move: int | None = None
+    reason: str = ""
+    """For the answer, or for there being none."""
+    tally: Tally = msgspec.field(default_factory=Tally)
 
 
 EVENTS = [kind for base in (Event, Effect) for kind in base.__subclasses__() if kind is not Effect]

@@ -13,7 +13,7 @@ _FIELD = re.compile(r"\{([a-z_]+)\}")
 _CONTENT = {
     *("rules", "tools", "brief", "notes", "moves", "leaderboard", "instructions"),
     *("episodes", "lessons", "reflections", "workflows", "claims", "guide"),
-    *("memory", "listing", "trace"),
+    *("memory", "listing", "trace", "asked", "record"),
 }
 """The fields that no wording may leave out, since they hold what a study is there to test."""
 
@@ -61,7 +61,7 @@ def check_overrides(overrides: Mapping[str, str], defaults: Mapping[str, str], *
         if name not in defaults:
             error = unknown("prompt", name, defaults)
             raise BadInput(f"{error} `kibitz list prompts` shows them all.", *key, name)
-        if key[0] == "agents" and name.startswith(("judge_", "summary_")):
+        if key[0] == "agents" and name.startswith(("judge_", "summary_", "annotate_")):
             raise BadInput("no agent is sent this text. Put it under [prompts].", *key, name)
         fields = _FIELD.findall(defaults[name])
         for field in sorted(set(_FIELD.findall(text)) - set(fields)):

@@ -4,8 +4,9 @@ import gc
 import os
 import sys
 from collections import Counter
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Coroutine, Generator, Sequence
 from contextlib import AsyncExitStack, ExitStack, contextmanager, nullcontext, suppress
+from functools import partial
 from pathlib import Path
 
 import anyio
@@ -150,11 +151,7 @@ async def _session(
     with Store(path) as store:
         traffic = Traffic(resolved.study.limits, bill_of(store))
         async with Log.open(path) as log, AsyncExitStack() as stack:
-            for name in source.accepted:
-                if name not in (paused := {f.served for _, f in store.every(Failed)} - {""}):
-                    raise unknown("name for --accept-served:", name, paused)
-                log.note(MODELS, Served("", name))
-            await log.committed()
+            await accept(source.accepted, store, log)
             await stack.enter_async_context(resolved.connected(traffic, source.guests, path))
             install_views(path, resolved.study)
             keep_files(resolved, log.keep)
@@ -172,6 +169,15 @@ async def _session(
             closed = Closed("interrupted" if stops is None else "suspended" if stops else ended)
     if stops:
         raise RunSuspended(path, [stop for stop in stops if isinstance(stop, Suspension)])
+
+
+async def accept(served: Sequence[str], store: Store, log: Log) -> None:
+    """Let servers answer with these models, over which work has paused."""
+    for name in served:
+        if name not in (paused := {f.served for _, f in store.every(Failed)} - {""}):
+            raise unknown("name for --accept-served:", name, paused)
+        log.note(MODELS, Served("", name))
+    await log.committed()
 
 
 def is_complete(store: Store, trials: Sequence[Trial]) -> bool:
@@ -242,17 +248,33 @@ async def _supervise(
 ) -> list[Exception] | None:
     """Play until every trial has ended or stopped, and return why some stopped. None: Ctrl-C."""
     context = scheduler.context
-    traffic, study, trials = context.traffic, context.resolved.study, context.resolved.trials
-    bill = traffic.budget.bill
+    study, trials = context.resolved.study, context.resolved.trials
     rounds = sum(rounds_planned(study, trial) for trial in trials)
     episodes = sum(episodes_planned(study, trial) for trial in trials)
 
+    def done() -> tuple[int, int, int, int]:
+        return context.rounds_done, rounds, context.episodes_done, episodes
+
+    try:
+        play = partial(scheduler.run, trials)
+        return await supervised(play, context.traffic, done, watch, interrupt)
+    finally:
+        await shielded(context.services.close())
+
+
+async def supervised(
+    work: Callable[[], Coroutine[None, None, list[Exception]]],
+    traffic: Traffic,
+    done: Callable[[], tuple[int, int, int, int]],
+    watch: Watcher | None,
+    interrupt: Interrupt,
+) -> list[Exception] | None:
+    """Watch paid work, whose `done` gives the first four figures of `Progress`. None: Ctrl-C."""
+    bill = traffic.budget.bill
+
     def progress() -> Progress:
         return Progress(
-            context.rounds_done,
-            rounds,
-            context.episodes_done,
-            episodes,
+            *done(),
             bill.calls,
             bill.usd,
             bill.unpriced_calls,
@@ -262,21 +284,18 @@ async def _supervise(
             dict(traffic.retrying),
         )
 
-    try:
-        async with background() as group:
-            playing = group.start_soon(scheduler.run, trials)
-            try:
-                while playing.status is playing.Status.PENDING and not interrupt.is_set():
-                    with anyio.move_on_after(_TICK_S):
-                        await playing.wait()
-                    if watch:
-                        with suppress(OSError):  # It may print to a terminal that has closed.
-                            watch(progress())
-                return playing.return_value if playing.status is playing.Status.FINISHED else None
-            finally:
-                await _wind_down(traffic, interrupt)
-    finally:
-        await shielded(context.services.close())
+    async with background() as group:
+        playing = group.start_soon(work)
+        try:
+            while playing.status is playing.Status.PENDING and not interrupt.is_set():
+                with anyio.move_on_after(_TICK_S):
+                    await playing.wait()
+                if watch:
+                    with suppress(OSError):  # It may print to a terminal that has closed.
+                        watch(progress())
+            return playing.return_value if playing.status is playing.Status.FINISHED else None
+        finally:
+            await _wind_down(traffic, interrupt)
 
 
 async def _wind_down(traffic: Traffic, interrupt: Interrupt) -> None:

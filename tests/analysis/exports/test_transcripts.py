@@ -4,8 +4,8 @@ from dataclasses import replace
 import pytest
 from click.testing import CliRunner
 
+from kibitz.agents.chat_form import messages_of
 from kibitz.analysis import export, transcripts
-from kibitz.analysis.exports.chat import messages_of
 from kibitz.cli.main import main
 from kibitz.engine import run
 from support.brains import trader

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import Any
 
-from ...agents.models.config.routes import WIRES
-from ...agents.models.wire.base import Reply, items, string, table
-from ...engine.log.events import encode
+from ..engine.log.events import encode
+from .models.config.routes import WIRES
+from .models.wire.base import Reply, items, string, table
 
 Json = dict[str, Any]
 
