@@ -7,7 +7,7 @@ from collections.abc import Generator
 from contextlib import contextmanager
 
 from ..engine.diagnostics import logger
-from ..engine.printing import dollars
+from ..engine.printing import dollars, duration
 from ..engine.runtime.session import Progress, Watcher
 from .terminal import unfailing_output
 
@@ -41,6 +41,7 @@ def _in_log() -> Generator[Watcher]:
                 **{name: f"{done}/{of}" for name, done, of in _counts(now)},
                 calls=now.calls,
                 spend=_spend(now),
+                **_outlook(now),
                 waiting_for="; ".join(_waits(now)),
             )
 
@@ -57,6 +58,7 @@ def _on_terminal() -> Generator[Watcher]:
     def watch(now: Progress) -> None:
         figures = "".join(f"{name} {done:,}/{of:,}   " for name, done, of in _counts(now))
         figures += f"calls {now.calls:,}   {_spend(now)}"
+        figures += "".join(f"   {figure} {name}" for name, figure in _outlook(now).items())
         waits = (Text(line, "dim", no_wrap=True, overflow="ellipsis") for line in _waits(now))
         bar = ProgressBar(now.episodes, now.episodes_done, width=60)
         live.update(Group(bar, Text(), Text(figures), *waits), refresh=True)
@@ -75,6 +77,11 @@ def _spend(now: Progress) -> str:
     unpriced = f" and {now.unpriced_calls:,} calls of unknown price" if now.unpriced_calls else ""
     cap = "" if now.cap_usd is None else f" of {dollars(now.cap_usd)}"
     return f"{dollars(now.usd)}{cap}{unpriced}"
+
+
+def _outlook(now: Progress) -> dict[str, str]:
+    cached = {} if now.cached_share is None else {"cached": f"{now.cached_share:.0%}"}
+    return cached | ({"left": duration(now.left_s)} if now.left_s else {})
 
 
 def _waits(now: Progress) -> list[str]:

@@ -13,6 +13,7 @@ _NOTE = (
     "Level a minus level b, paired by repeat. A row without an agent is the whole group's. Under "
     f'"{OF_DELTAS}" both sides are Δs. Holm p corrects for one factor\'s rows in one arena.'
 )
+_MISSING = [Column(f"Missing at {side}", w.whole, f"missing_{side}") for side in "ab"]
 
 
 def test_columns(rows: Sequence[Finding], name: str = "Δ") -> list[Column]:
@@ -34,6 +35,7 @@ def tables(contrasts: Sequence[Contrast]) -> Iterator[Table]:
             *text("a", "b"),
             Column("At a", w.score, "mean_a"),
             Column("At b", w.score, "mean_b"),
+            *(_MISSING if any(row.missing_a is not None for row in rows) else ()),
             *test_columns(rows, "Difference"),
         ]
         shown = [values(row, within=described(row.within)) for row in rows]

@@ -14,6 +14,7 @@ from ...engine.log.reader import STANDS, Store, void_positions
 from ...engine.parts import rebuild, rebuild_relayed
 from ...engine.printing import described
 from ...engine.study.factors import agents_of, cells_of
+from ...engine.study.names import arena_in, original_of
 from ...engine.study.settings import JUDGED
 from ...engine.study.trials import episodes_planned, trials_of
 from ..progress import episodes_done
@@ -89,7 +90,10 @@ def overview(store: Store) -> Json:
 
 
 def trial(store: Store, name: str) -> Json:
-    return {"streams": [at for at in store.query(_STREAMS, [name]) if not at[1].startswith(JUDGED)]}
+    return {
+        "streams": [at for at in store.query(_STREAMS, [name]) if not at[1].startswith(JUDGED)],
+        "drawing": original_of(store.opened().study, arena_in(name)),
+    }
 
 
 def memory(store: Store, name: str) -> list[Json]:

@@ -5,6 +5,7 @@ It may also have `add_options(parser)`.
 
 from . import (
     calls,
+    cap,
     cluster,
     factors,
     games,
@@ -14,7 +15,10 @@ from . import (
     log,
     memory,
     nulls,
+    plan,
     protocols,
+    provider,
+    provider_sweep,
     reading,
     sandbox,
     study,
@@ -25,6 +29,7 @@ from . import (
 
 SECTIONS = {
     "calls": calls,
+    "cap": cap,
     "cluster": cluster,
     "factors": factors,
     "games": games,
@@ -33,8 +38,11 @@ SECTIONS = {
     "league": league,
     "log": log,
     "memory": memory,
+    "plan": plan,
     "nulls": nulls,
     "protocols": protocols,
+    "provider": provider,
+    "provider-sweep": provider_sweep,
     "reading": reading,
     "sandbox": sandbox,
     "study": study,

@@ -1,17 +1,17 @@
-"""The conversations that a study will hold with each model, at the low end or the high."""
+"""The conversations that a study will hold with each model, under each set of assumptions."""
 
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
-from itertools import chain, cycle, islice
+from itertools import chain, cycle, islice, repeat
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ..agent import ConversationSize, MethodSize, Volume
+from ..agent import Case, ConversationSize, MethodSize, Volume
 from ..arena import Action, Arena, Game, Outcome, Tool, World
 from ..channel import Document, Round, Summarised
 from ..errors import BadInput, Suspension
@@ -31,9 +31,11 @@ from ..study.settings import EXCERPT, is_paid
 from ..study.trials import Trial, episodes_planned, league_of
 
 _LONGEST_PAST_ROUNDS = 32
-_NOTES_CHARS = 4_000
+_NOTES_CHARS = (0, 1_000, 4_000)
+_LIKELY_READS = 3
+_LIKELY_ACTIONS = 3
 _SUMMARY_CHARS = 10_000
-_LEARNT_CHARS = (100, 4_000)
+_LEARNT_CHARS = (100, 1_500, 4_000)
 
 
 _GAMES = 3
@@ -95,15 +97,15 @@ class Sample:
         return self._first_view_chars + moves * self.move_chars
 
     def conversation(
-        self, moves: int, notes_chars: int, method: MethodSize, high: bool
+        self, moves: int, notes_chars: int, method: MethodSize, case: Case
     ) -> tuple[ConversationSize, int]:
         """The conversation of one seat in one episode, and how many such it holds."""
         opening_chars = self.opening_chars + notes_chars + method.opening_chars + method.move_chars
         if self.arena.fresh_prompts:
             return ConversationSize(1, opening_chars + self.view_chars), moves
-        # The low end fills each reply, and the high end gives one action in each.
-        calls = moves if high else math.ceil(moves / (self.arena.options.actions_per_reply or 1))
-        exchange_chars = self.move_chars + method.move_chars
+        most = self.arena.options.actions_per_reply or 1
+        actions = (most, min((most + 1) / 2, _LIKELY_ACTIONS), 1)[case]
+        calls, exchange_chars = math.ceil(moves / actions), self.move_chars + method.move_chars
         return ConversationSize(calls, opening_chars + self._first_view_chars, exchange_chars), 1
 
     def past(self, trial: Trial, rollouts: int, rounds: int, moves: int) -> list[Round]:
@@ -141,6 +143,22 @@ def _random_game(arena: Arena[Any], world: World) -> tuple[list[tuple[Observed, 
     return moves, game
 
 
+class Held(NamedTuple):
+    """A kind of conversation in one trial."""
+
+    model: str
+    conversation: ConversationSize
+    times: int
+    in_turn: int
+    """How many of them must wait for one another."""
+    agent: str = ""
+    """Agents play side by side. Without one, the whole trial waits."""
+
+
+def _between(low: int, high: int, case: Case) -> int:
+    return (low, (low + high) // 2, high)[case]
+
+
 class Workload:
     def __init__(self, resolved: ResolvedCell) -> None:
         self._resolved = resolved
@@ -148,22 +166,32 @@ class Workload:
         for arena in resolved.arenas.values():
             arena.check_study(resolved.study, resolved.registry.folder)
 
-    def conversations(self, high: bool) -> dict[str, Counter[ConversationSize]]:
-        """How often each model holds each kind of conversation."""
+    def conversations(self, case: Case) -> tuple[dict[str, Counter[ConversationSize]], float]:
+        """How often each model holds each kind of conversation, and the longest trial's seconds."""
         conversations: dict[str, Counter[ConversationSize]] = defaultdict(Counter)
+        longest_s = 0.0
         for trial in self._resolved.trials:
             if trial.repeat == 1:
-                held = *self._of_trial(trial, high), *self._of_arena(trial, high)
-                for model, conversation, times in held:
-                    conversations[model][conversation] += times * self._study.repeats
-        return conversations
+                seconds = defaultdict[str, float](float)
+                for held in (*self._of_trial(trial, case), *self._of_arena(trial, case)):
+                    conversations[held.model][held.conversation] += held.times * self._study.repeats
+                    in_turn = {held.conversation: held.in_turn}
+                    use = self._resolved.models.estimate(held.model, in_turn, case)
+                    seconds[held.agent] += use.seconds
+                longest_s = max(longest_s, seconds.pop("", 0) + max(seconds.values(), default=0))
+        return conversations, longest_s
 
-    def _of_arena(self, trial: Trial, high: bool) -> Iterator[tuple[str, ConversationSize, int]]:
+    def _of_arena(self, trial: Trial, case: Case) -> Iterator[Held]:
         arena, episodes = self._resolved.arenas[trial.arena], episodes_planned(self._study, trial)
-        for model in arena.models:
-            if is_paid(model):
-                for chars in arena.prompt_chars(high):
-                    yield model, ConversationSize(1, chars, writes_at_length=True), episodes
+        sizes = arena.prompt_chars(case is not Case.LOW)
+        if case is Case.LIKELY:
+            lows = chain(arena.prompt_chars(False), repeat(0))
+            sizes = [_between(low, high, case) for low, high in zip(lows, sizes, strict=False)]
+        added_chars = self._resolved.prompts.added_chars("judge_")
+        for number, model in enumerate(filter(is_paid, arena.models)):
+            for chars in sizes:
+                call = ConversationSize(1, chars + added_chars, writes_at_length=True)
+                yield Held(model, call, episodes, 0 if number else trial.rounds)
 
     @cached_property
     def _samples(self) -> dict[str, Sample]:
@@ -184,22 +212,24 @@ class Workload:
             raise BadInput(str(error)) from None
         return {name: Sample(arenas[name], wanted[name][1], games[name]) for name in wanted}
 
-    def _of_trial(self, trial: Trial, high: bool) -> Iterator[tuple[str, ConversationSize, int]]:
+    def _of_trial(self, trial: Trial, case: Case) -> Iterator[Held]:
         study, channel = self._study, self._resolved.channels[trial.channel]
         players = Counter(m.agent for m in trial.members if is_paid(study.agents[m.agent].model))
         summarised = isinstance(channel, Summarised)
         writer = study.summary.model if summarised and study.summary.model != EXCERPT else None
         if not players and not writer:
             return
-        sample, later = self._samples[trial.arena], trial.rounds - 1
-        moves, reading, notes_chars = sample.arena.typical_moves[high], None, 0
+        sample, later = self._samples[trial.arena], max(trial.rounds, *trial.held_out, 0) - 1
+        moves, reading = _between(*sample.arena.typical_moves, case), None
+        notes_chars = 0
         if later:
             # The low end reads as in round 2, and the high end as in the last round.
-            rounds = min(later, _LONGEST_PAST_ROUNDS) if high else 1
-            past = sample.past(trial, study.rollouts, rounds, moves)
+            rounds = _between(1, min(later, _LONGEST_PAST_ROUNDS), case)
+            past = sample.past(trial, trial.rollouts, rounds, moves)
             if writer and isinstance(channel, Summarised):
                 prompt_chars = sum(map(len, request_of(channel, past[-1], self._resolved.prompts)))
-                yield writer, ConversationSize(1, prompt_chars, writes_at_length=True), later
+                call = ConversationSize(1, prompt_chars, writes_at_length=True)
+                yield Held(writer, call, later, later)
             summary = Document("summary", "." * _SUMMARY_CHARS, round=rounds, kind="summary")
             labels = [member.label for member in trial.members]
             offers = Offers(channel, past, labels, summary if summarised else None)
@@ -208,49 +238,71 @@ class Workload:
             if study.history.delivery == "prompt":
                 notes_chars = min(sum(d.size for d in documents), study.history.budget_chars)
             elif documents:
-                reading, notes_chars = self._reading(sample, documents, high), _NOTES_CHARS * high
+                reading, notes_chars = self._reading(sample, documents, case), _NOTES_CHARS[case]
         league = league_of(study, trial)
-        games = study.rollouts * (league.most_games_each if league else 1)
+        games = league.most_games_each if league else 1
+        games_in_turn = league.stages * league.table_sizes[0] if league else 1
         for name, copies in players.items():
-            model, episodes = study.agents[name].model, games * copies
-            rounds = self._rounds(name, sample, trial.rounds, episodes, high)
-            for (is_later, method), count in rounds.items():
-                conversation, times = sample.conversation(
-                    moves, notes_chars * is_later, method, high
-                )
-                yield model, conversation, times * count * episodes
+            model = study.agents[name].model
+            in_play, in_notes, in_reading, in_learning = self._own_chars(name)
+            rounds = self._rounds(name, sample, trial, games * copies, case)
+            for (is_later, episodes, method), count in rounds.items():
+                before_chars = in_play + (notes_chars and notes_chars + in_notes) * is_later
+                conversation, times = sample.conversation(moves, before_chars, method, case)
+                times *= count
+                yield Held(model, conversation, times * episodes, times * games_in_turn, name)
+                if calls := method.calls * count:
+                    chars = len(sample.arena.rules) + in_learning + method.call_chars
+                    call = ConversationSize(1, chars, writes_at_length=True)
+                    yield Held(model, call, calls, calls, name)
                 if reading and is_later:
-                    chars = reading.opening_chars + method.opening_chars
-                    yield model, replace(reading, opening_chars=chars), count * copies
-                if method.calls:
-                    chars = len(sample.arena.rules) + method.call_chars
-                    yield (
-                        model,
-                        ConversationSize(1, chars, writes_at_length=True),
-                        method.calls * count,
-                    )
+                    chars = reading.opening_chars + in_reading + method.opening_chars
+                    read = replace(reading, opening_chars=chars)
+                    yield Held(model, read, count * copies, count, name)
+
+    def _own_chars(self, name: str) -> tuple[int, int, int, int]:
+        """What an agent's brief and wording add to play, its notes, reading and learning."""
+        agent, prompts = self._study.agents[name], self._resolved.prompts_of[name]
+        added, actions = prompts.added_chars, self._study.model(agent.model).actions
+        brief = len(agent.brief and prompts.text("private_brief", brief=agent.brief))
+        system, method = (
+            brief + added(f"{actions}_system", f"several_{actions}_system"),
+            f"{agent.method}_",
+        )
+        tasks = added(*(f"{method}{kind}task" for kind in ("", "update_", "recheck_")))
+        return (
+            system + added(method) - tasks,
+            added("play_notes", "play_records"),
+            system + added("reading_", "finish_reading_"),
+            brief + added("lesson_", method),
+        )
 
     def _rounds(
-        self, name: str, sample: Sample, rounds: int, episodes: int, high: bool
-    ) -> Counter[tuple[bool, MethodSize]]:
-        """An agent's rounds, by whether they follow another and by what its method adds to them."""
-        sizes = sample.episode_chars(sample.arena.typical_moves[high]), sample.move_chars
-        volumes = (
-            Volume(past * episodes, min(past, 1) * episodes, *sizes, _LEARNT_CHARS[high], high)
-            for past in range(rounds)
+        self, name: str, sample: Sample, trial: Trial, games: int, case: Case
+    ) -> Counter[tuple[bool, int, MethodSize]]:
+        """An agent's rounds, by whether they follow another, their episodes, and what is added."""
+        moves, high = _between(*sample.arena.typical_moves, case), case is Case.HIGH
+        sizes = sample.episode_chars(moves), sample.move_chars, _LEARNT_CHARS[case]
+        practised, tested = (
+            games * trial.rollouts,
+            games * trial.study.size_of(trial.arena).held_out,
         )
-        return Counter(
-            (v.latest > 0, self._resolved.population.method_size(name, v)) for v in volumes
-        )
+        rounds = Counter[tuple[bool, int, MethodSize]]()
+        for past in range(max(trial.rounds, *trial.held_out, 0)):
+            volume = Volume(past * practised, min(past, 1) * practised, *sizes, high)
+            episodes = practised * (past < trial.rounds) + tested * (past + 1 in trial.held_out)
+            rounds[past > 0, episodes, self._resolved.population.method_size(name, volume)] += 1
+        return rounds
 
     def _reading(
-        self, sample: Sample, documents: Sequence[Document], high: bool
+        self, sample: Sample, documents: Sequence[Document], case: Case
     ) -> ConversationSize:
         calls = self._study.history.calls
+        calls = min(calls, _LIKELY_READS) if case is Case.LIKELY else calls
         history = self._resolved.history(documents, 2, lambda _: None, self._resolved.prompts)
         listing = len(history.listing())
         opening_chars = len(sample.arena.rules) + tool_chars(history.tools) + listing
-        if not high:
+        if case is Case.LOW:
             return ConversationSize(1, opening_chars)
         longest = max(documents, key=lambda document: document.size)
         page = len(history.call(Action("read_history", {"id": longest.id})))

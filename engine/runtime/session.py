@@ -43,6 +43,7 @@ from ..version import own_commit, own_version, written_by
 from .blocking import Interrupt, block_on, cancelled_by
 from .scheduler import Scheduler
 from .stored_files import keep_files, logged_code
+from .time_left import TimeLeft
 from .verify import re_execute
 
 GRACE_S = 3.0
@@ -64,6 +65,10 @@ class Progress(Struct, frozen=True):
     waiting_for_budget: int
     in_flight: dict[str, int]
     retrying: dict[str, str]
+    left_s: float | None = None
+    """At the pace of this session's episodes. None until that is known."""
+    cached_share: float | None = None
+    """Of the input tokens of this session's replies."""
 
 
 Watcher = Callable[[Progress], None]
@@ -271,6 +276,7 @@ async def supervised(
 ) -> list[Exception] | None:
     """Watch paid work, whose `done` gives the first four figures of `Progress`. None: Ctrl-C."""
     bill = traffic.budget.bill
+    budget, time_left = traffic.budget, TimeLeft(done()[3], anyio.current_time())
 
     def progress() -> Progress:
         return Progress(
@@ -278,10 +284,12 @@ async def supervised(
             bill.calls,
             bill.usd,
             bill.unpriced_calls,
-            traffic.budget.cap_usd,
-            traffic.budget.waiting_for_money,
+            budget.cap_usd,
+            budget.waiting_for_money,
             dict(+traffic.in_flight),
             dict(traffic.retrying),
+            time_left.at(anyio.current_time(), done()[2], traffic.in_flight.total()),
+            budget.cached_tokens / budget.input_tokens if budget.input_tokens else None,
         )
 
     async with background() as group:

@@ -22,12 +22,16 @@ JUDGED = "judged"
 HELD_OUT = "held-out"
 """The arm that holds the episodes which are played and then forgotten."""
 
+FLEX_QUEUE_S = 900
+
 LINEAGE_KEYS = ("forks", "shadow", "rejudging", "withdrawn")
 DERIVED_KEYS = (*LINEAGE_KEYS, "own_options", "sizes", "defaults", "cells", "suffixes", "hidden")
 """Set by kibitz's commands, never by a study file."""
 
 Defaults = dict[str, dict[str, Any]]
 """What a run began with, and keeps: the `prompts`, and each kind of table's defaults by name."""
+ORIGINALS = "originals"
+"""The table of `Defaults` that names the arena which each one is derived from, or else itself."""
 Condition = Literal["social", "self", "solo"]
 Count = Annotated[int, Meta(ge=1, le=100_000)]
 Tokens = Annotated[int, Meta(ge=1, le=100_000_000)]
@@ -81,6 +85,12 @@ class Model(Struct, frozen=True):
     requests_per_minute: Tokens | None = None
     tokens_per_minute: Annotated[int, Meta(ge=1, le=10**12)] | None = None
     price: Price | None = None
+    service_tier: Literal["flex"] | None = None
+
+    @property
+    def attempt_s(self) -> float:
+        """The time-out, with the time that a flex call may queue for."""
+        return self.timeout_s + (FLEX_QUEUE_S if self.service_tier else 0)
 
 
 class Agent(Struct, frozen=True):
@@ -220,6 +230,11 @@ class Fork(Struct, frozen=True):
     channel: str | None = None
     without: str | None = None
     """The player whose records no other sees."""
+    spared: tuple[str, ...] = ()
+    """Those of `trials` in which it would change nothing. They stay as the parent played them."""
+
+    def applies_to(self, trial: str) -> bool:
+        return (not self.trials or trial in self.trials) and trial not in self.spared
 
 
 class Shadow(Struct, frozen=True):

@@ -7,7 +7,7 @@ from itertools import count
 from pathlib import Path
 
 from ...agents.models.registry import Models
-from ...engine.agent import ConversationSize, Use
+from ...engine.agent import Case, ConversationSize, Use
 from ...engine.annotations import Subject
 from ...engine.errors import Divergence, Suspension
 from ...engine.log.events import STUDY, Annotated, Asked, kind_of
@@ -24,7 +24,7 @@ from ...engine.study.settings import Model, Study
 from ...engine.tasks import outcomes
 from .asking import ask, request_of
 from .records import Records
-from .summary import Estimate
+from .summary import Cost, Estimate
 
 
 class Session:
@@ -49,21 +49,21 @@ class Session:
             sizes[subject] = ConversationSize(1, len(system) + sum(map(len, first)))
             example = example or f"{system}\n\n{''.join(first)}"
 
-        def use(high: bool) -> Use:
-            each = [
-                self.models.estimate(name, Counter(sizes[subject] for subject in own), high)
+        def use(case: Case) -> list[Use]:
+            return [
+                self.models.estimate(name, Counter(sizes[subject] for subject in own), case)
                 for name, own in self._wanted.items()
                 if own
             ]
-            usd = [one.usd for one in each if one.usd is not None]
-            return Use(
-                sum(one.calls for one in each),
-                sum(one.input_tokens for one in each),
-                sum(one.output_tokens for one in each),
-                sum(usd) if len(usd) == len(each) else None,
-            )
 
-        return Estimate(sum(map(len, self._wanted.values())), use(False), use(True), example)
+        low, likely, high = map(use, Case)
+        usd = [sum(one.usd or 0 for one in each) for each in (low, likely, high)]
+        return Estimate(
+            sum(one.calls for one in likely),
+            sum(one.input_tokens for one in likely),
+            None if any(one.usd is None for one in likely) else Cost(*usd),
+            example,
+        )
 
     async def buy(
         self, path: Path, served: Sequence[str], watch: Watcher | None, interrupt: Interrupt

@@ -8,7 +8,6 @@ from typing import Any
 from msgspec import Struct
 
 from ...engine import printing as p
-from ...engine.agent import Use
 from ...engine.annotations import LABELLED, Annotation, Subject, answer_rows
 from ...engine.printing import Printable
 from ...engine.spending.bill import Bill
@@ -17,23 +16,29 @@ from .asking import CANNOT_TELL
 _MOST_PROBLEMS = 5
 
 
+class Cost(Struct, frozen=True):
+    low: float
+    likely: float
+    high: float
+
+
 class Estimate(Printable, frozen=True):
     """Of the answers that are still to be bought. It leaves out second attempts."""
 
     answers: int
-    low: Use
-    high: Use
+    input_tokens: int
+    usd: Cost | None
     example: str
     """One of the requests, as text."""
 
     def _paragraphs(self) -> Iterator[str]:
-        low, high = self.low, self.high
-        cost = f"{p.dollars(low.usd)} to {p.dollars(high.usd)}"
-        yield (
-            f"{self.answers:,} answer(s) to buy, with {low.input_tokens:,} to "
-            f"{high.input_tokens:,} input tokens, "
-            + ("at a price that is unknown." if high.usd is None else f"for {cost}.")
-        )
+        cost = "at a price that is unknown"
+        if usd := self.usd:
+            cost = (
+                f"for about {p.dollars(usd.likely)} ({p.dollars(usd.low)} to {p.dollars(usd.high)})"
+            )
+        size = f", with some {self.input_tokens:,} input tokens, {cost}" * bool(self.answers)
+        yield f"{self.answers:,} answer(s) to buy{size}."
 
 
 class Answers(Struct, frozen=True):

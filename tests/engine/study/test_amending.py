@@ -66,6 +66,7 @@ REFUSED = {
     "options.drugwars.days": 3,
     "options.drugwars.max_actions": 50,
     "options.drugwars.max_turns": 50,
+    "options.drugwars.ranked_by": "cash",
     "options.drugwars.worlds": "fixed",
     "agents.ada.count": 2,
     "agents.ada.confederate": True,

@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from kibitz.analysis import compare, export, frame, report, status
+from kibitz.analysis import compare, export, frame, report, status, write_report
 from kibitz.analysis.contrasts.metrics import METRICS
 from kibitz.engine import BadInput, run
 from kibitz.engine.errors import Suspension
@@ -91,7 +91,7 @@ def test_an_estimate_spends_nothing_and_a_sample_is_not_bought_again(server, pat
 
     done = annotate(path, "copied")
     assert (server.count, done.calls, done.estimate.answers) == (36, 36, 26)
-    assert estimate.low.usd < done.usd < estimate.high.usd
+    assert estimate.usd.low < done.usd < estimate.usd.high
     assert sum(row["usd"] for row in export(path, "annotations")) == pytest.approx(done.usd)
     assert str(frame(path, "episodes")[COLUMN].dtype) == "boolean"
     assert set(frame(path, "annotations").model_labelled) == {"true", "false"}
@@ -236,6 +236,8 @@ def test_a_declared_annotation_is_in_the_report(server, tmp_path):
 
     assert {row.metric for row in report(path).contrasts} == {"copied (model-labelled)"}
     assert "which no episode has" not in str(report(path))
+    write_report(path, page := tmp_path / "report.html")
+    assert "copied (model-labelled)" in page.read_text() and "Missing at a" in page.read_text()
 
 
 def test_a_reading_stage_counts_once_and_stands_in_the_episodes_after_it(server, tmp_path):

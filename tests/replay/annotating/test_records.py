@@ -3,7 +3,9 @@ import re
 
 import pytest
 
-from kibitz.engine import run
+from kibitz.engine import Action, run
+from kibitz.engine.runtime.session import resume
+from kibitz.engine.study.load import load
 from support.annotators import asked, record_in, saying
 from support.bids import AUCTION, BIDS, bids
 from support.server import Answer
@@ -93,3 +95,24 @@ def test_the_labels_a_and_7_leave_other_words_and_figures_alone(server, tmp_path
         assert ", a trace by player-1" in text and ", a trace by player-2" in text
         assert '"amount":7' in text
         assert not re.search(r"r1/(a|7)/|\| (a|7) \|", text)
+
+
+class Person:
+    async def ask(self, prompt):
+        if prompt.assignment.stream.place.purpose == "play":
+            return Action("bid", {"amount": 7})
+        if prompt.earlier:
+            return Action("finish_reading", {"notes": "Bid more."})
+        return Action("read_history", {"id": "r1/zorblat/1"})
+
+    async def finish(self, prompt):
+        pass
+
+
+def test_a_reading_stage_of_a_person_holds_the_text_that_came_back(server, tmp_path):
+    study = bids({"zorblat": {"model": "human"}}, repeats=1, conditions=["solo"])
+    path = resume(load(study)._replace(guests={"zorblat": Person()}), tmp_path / "run.db", None)
+    asked(path, server, of="readings")
+
+    text = record_in(server.requests[0])
+    assert "What came back\n> Record r1/player-1/1" in text and '"amount":7' in text
