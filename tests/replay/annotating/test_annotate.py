@@ -77,7 +77,7 @@ def test_a_killed_annotation_buys_only_the_calls_in_flight_again_and_finds_what_
     found = whole_group(tmp_path / "run.db")
     assert (found.a, found.verdict, found.missing_a, found.missing_b) == ("social", "higher", 0, 0)
     assert found.low < 0.8 < found.high
-    print(total, server.count, found)
+    print(f"{total} episodes, {server.count} calls:", found.delta, found.low, found.high)
 
 
 def test_an_estimate_spends_nothing_and_a_sample_is_not_bought_again(server, path):
@@ -178,6 +178,19 @@ def test_a_second_attempt_can_mend_a_reply(server, path):
         return saying("Yes") if len(request.messages) > 2 else Answer("Hm.")
 
     assert asked(path, server, at_the_second_go, sample=2).model_labelled[0].counts["yes"] == 2
+
+
+@pytest.mark.parametrize(("protocol", "sent"), [("chat", 4), ("responses", 2)])
+def test_a_half_done_answer_goes_on_unless_its_request_has_changed(server, path, protocol, sent):
+    def fails_the_second_go(request):
+        return Raw(503, "down") if len(request.messages) > 2 else Answer("Hm.")
+
+    with pytest.raises(Suspension):
+        asked(path, server, fails_the_second_go, sample=1, models=models_at(server, attempts=1))
+    found = asked(path, server, sample=1, models=models_at(server, protocol=protocol))
+
+    assert (found.model_labelled[0].answered, server.count) == (1, 3)
+    assert len(server.requests[-1].messages) == sent
 
 
 def test_an_outage_suspends_and_leaves_no_answer(server, path, hasty):
