@@ -13,6 +13,7 @@ from .log.events import Annotated, Asked, Finished, Noted, Offered, Place, Quest
 from .log.reader import Store
 from .log.sql_views import spans
 from .study.settings import Model
+from .study.trials import trials_of
 
 LABELLED = "model-labelled"
 
@@ -129,8 +130,10 @@ def _seats(run: Store) -> Iterator[tuple[Place, int, str, str]]:
 
 def _readers(run: Store) -> Iterator[tuple[Place, int, str, str]]:
     offered = {place for place, offer in run.every(Offered) if offer.documents}
+    # Where the history is looked up in play, an offer is logged although no stage follows it.
+    in_play = {t.id for t in trials_of(run.opened().study) if t.study.history.delivery == "play"}
     for place, end in run.every(Noted):
-        if place in offered:
+        if place in offered and (place.trial not in in_play or len(run.rows(place)) > 2):
             yield place, 0, place.stream.rpartition("/")[2], end.agent
 
 

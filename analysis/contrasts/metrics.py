@@ -31,6 +31,8 @@ class Metric(NamedTuple):
     """Whether noise alone raises it, so that it favours the side with fewer rollouts."""
     is_labelled: bool = False
     """Whether it is an annotation, where None is an answer that is missing."""
+    is_held_out: bool = False
+    """Whether it takes the held-out episodes, each under the round that it came after."""
 
 
 def _logged(name: str) -> Read:
@@ -83,6 +85,7 @@ def _slope(scores: Array) -> Array:
 
 
 SCORE = Metric("score", _logged("score"))
+HELD_OUT_SCORE = Metric("held_out", _logged("score"), is_held_out=True)
 _OF_EFFORT = (
     *("faults", "illegal", "cut_off", "fallbacks", "repairs"),
     *("calls", "input_tokens", "output_tokens", "usd"),
@@ -91,6 +94,7 @@ METRICS = {
     metric.name: metric
     for metric in (
         SCORE,
+        HELD_OUT_SCORE,
         Metric(
             "tokens", _used(lambda c: c.usage and c.usage.input + c.usage.output), of_play=False
         ),
@@ -127,6 +131,12 @@ def labelled_names(found: Mapping[str, Annotation]) -> dict[str, tuple[Annotatio
         for name, own in found.items()
         for wanted in own.question.classes or [""]
     }
+
+
+def counts_of(metric: Metric, column: str) -> Metric:
+    """A column of the episodes that the metric takes."""
+    name = f"{column} of {HELD_OUT_SCORE.name}" if metric.is_held_out else column
+    return Metric(name, _logged(column), is_held_out=metric.is_held_out)
 
 
 def metric_of(name: str, run: "RunData") -> Metric:

@@ -186,6 +186,8 @@ def _is_free(key: Key, before: Needed, after: Needed, record: Record | None) -> 
     match key:
         case ("agents", _, "score_no_action"):
             return True
+        case ("agents", _, "agent_options", "deadline_s" | "calls_per_move"):
+            return True
         case ("options", _, name) if was is None:
             # It is newer than the run, and has the value that the run keeps for it.
             return now is not None and any(kept.get(name) == now for kept in old.defaults.values())
@@ -229,7 +231,10 @@ def _plan(study: Study) -> Iterator[tuple[Key, Any]]:
     yield ("agents",), sorted(agents_of(study))
     yield ("repeats",), study.repeats
     for arena, name in product(study.arenas, OF_LENGTH):
-        yield ("options", arena, name), study.options[arena].get(name)
+        stored = msgspec.json.encode(
+            study.options[arena].get(name)
+        )  # A tuple reads back as a list.
+        yield ("options", arena, name), msgspec.json.decode(stored)
     yield from ((("factors", name), sorted(levels)) for name, levels in factors_of(study).items())
     yield from flattened({("limits",): study.limits, ("people",): study.people})
     yield from flattened({("analysis",): study.analysis})

@@ -14,7 +14,9 @@ from ...engine.history.traces import acted
 from ...engine.log.events import (
     Acted,
     Effect,
+    Event,
     Missed,
+    Moved,
     Noted,
     Observed,
     Read,
@@ -64,8 +66,13 @@ class Records:
 def _episode(run: Store, subject: Subject) -> Iterator[_Section]:
     """Of another seat it holds only what the table saw, and every move keeps its number."""
     labels, view = (), ""
-    for event in run.results(subject.place):
-        if isinstance(event, Started):
+    for event in _events(run, subject):
+        if isinstance(event, _Section):
+            yield event
+        elif isinstance(event, Read) and event.seat == subject.seat:
+            text, view = view + _looked_up(event), ""
+            yield _Section("annotate_lookup", text)
+        elif isinstance(event, Started):
             labels = event.labels
             if event.scene:
                 yield _Section("annotate_start", event.scene)
@@ -84,22 +91,34 @@ def _episode(run: Store, subject: Subject) -> Iterator[_Section]:
 
 
 def _reading(run: Store, subject: Subject) -> Iterator[_Section]:
+    for event in _events(run, subject):
+        if isinstance(event, _Section):
+            yield event
+        elif isinstance(event, Read):
+            yield _Section("annotate_move", _looked_up(event), subject.label)
+        elif isinstance(event, Noted):
+            yield _Section("annotate_move", f"Notes: {event.notes}", subject.label)
+
+
+def _looked_up(read: Read) -> str:
+    opened = "".join(f"\nOpened: {name}" for name in read.documents)
+    return f"Action: {read.action.tool} {encode(read.action.arguments).decode()}{opened}"
+
+
+def _events(run: Store, subject: Subject) -> Iterator[Event | _Section]:
+    """The stream's results, and after the seat's calls of history tools, what came back."""
     rows, has_read = run.rows(subject.place), False
-    requests = {seq: parts for seq, _, parts in rebuild(rows, run.part)}
+    rebuilt = rebuild(rows, run.part) if any(row.kind == "read" for row in rows) else ()
+    requests = {seq: parts for seq, _, parts in rebuilt}
     before: list[bytes] = []
     for row in rows:
         event = decode(row.body)
-        if isinstance(event, Read):
-            action, has_read = event.action, True
-            text = f"Action: {action.tool} {encode(action.arguments).decode()}"
-            text += "".join(f"\nOpened: {name}" for name in event.documents)
-            yield _Section("annotate_move", text, subject.label)
-        elif isinstance(event, Effect):
+        has_read |= isinstance(event, Read) and event.seat == subject.seat
+        if requests and isinstance(event, Replied | Moved) and event.seat == subject.seat:
             if has_read and (shown := _news(event, requests[row.seq], before)):
                 yield _Section("annotate_shown", shown)
             before, has_read = requests[row.seq], False
-        elif isinstance(event, Noted):
-            yield _Section("annotate_move", f"Notes: {event.notes}", subject.label)
+        yield event
 
 
 def _news(effect: Effect, request: list[bytes], before: list[bytes]) -> str:

@@ -22,7 +22,7 @@ from ...engine.study.settings import Limits, Model, Study, is_paid
 
 Tables = StrPath | Mapping[str, Any] | None
 
-_METRICS = ("tokens", "dollars", "max", "mean", "lg", "ls")
+_METRICS = ("held_out", "tokens", "dollars", "max", "mean", "lg", "ls")
 """Those of the analysis that are no column."""
 
 

@@ -52,6 +52,7 @@ class _Models(Struct):
 class _Uses(Struct):
     parts: list[Piece] = []
     files: str = ""
+    events: str = ""
 
 
 def identity(store: Store) -> str:
@@ -200,6 +201,7 @@ def _copy(parent: Store, kept: Kept, db: sqlite3.Connection) -> None:
 
 def _gather(uses: _Uses, parent: Store, names: set[str]) -> None:
     gather_folder(uses.files, parent.part, names)
+    names.update(filter(None, [uses.events]))
     for piece in uses.parts:
         if isinstance(piece, Stored):
             if piece.chain:

@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from kibitz.engine import Action, run
+from kibitz.engine import Action, BadInput, run
 from kibitz.engine.runtime.session import resume
 from kibitz.engine.study.load import load
 from support.annotators import asked, record_in, saying
@@ -116,3 +116,23 @@ def test_a_reading_stage_of_a_person_holds_the_text_that_came_back(server, tmp_p
 
     text = record_in(server.requests[0])
     assert "What came back\n> Record r1/player-1/1" in text and '"amount":7' in text
+
+
+def test_a_lookup_in_play_is_part_of_the_episode_and_no_reading_stage(server, tmp_path):
+    def looks_up(request):
+        if "read_history" in request.tools and len(request.messages) == 2:
+            return Answer(calls=[("read_history", {"id": "r1/zorblat/1"})])
+        return Answer(calls=[("bid", {"amount": 7})])
+
+    models = {"m": {"id": "openai-compatible/wuggle", "base_url": server.url}}
+    settings = {"models": models, "conditions": ["solo"], "history": {"delivery": "play"}}
+    server.respond = looks_up
+    path = run(bids({"zorblat": {"model": "m"}}, repeats=1, **settings), tmp_path / "run.db")
+    server.requests.clear()
+    asked(path, server)
+
+    text = max(map(record_in, server.requests), key=len)
+    assert "What came back\n> Record r1/player-1/1" in text and not MARKERS.search(text)
+    assert re.findall(r"^Move \d", text, re.M) == ["Move 1"]
+    with pytest.raises(BadInput, match="no finished readings"):
+        asked(path, server, name="read", of="readings")
