@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from .exports.conversations import transcripts
     from .html import write_report
     from .pilots.sizes import plan_from
-    from .results import Report, frame, report
+    from .results import Report, frame, headline, report
     from .viewer import view
 
 __all__ = [
@@ -25,6 +25,7 @@ __all__ = [
     "export",
     "export_workspaces",
     "frame",
+    "headline",
     "plan_from",
     "report",
     "status",
@@ -39,6 +40,7 @@ _SLOW_TO_IMPORT = {
     "compare": ".comparing",
     "detectable": ".contrasts.power",
     "frame": ".results",
+    "headline": ".results",
     "report": ".results",
     "plan_from": ".pilots.sizes",
     "transcripts": ".exports.conversations",

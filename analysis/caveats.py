@@ -1,12 +1,14 @@
 """What could make a run's findings wrong, in plain sentences."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from statistics import fmean
+from typing import NamedTuple
 
 from ..engine.printing import channel_of
 from .contrasts.metrics import METRICS, metric_of
 from .contrasts.runs import RunData
+from .rows import grouped, listed
 from .sage.effect import Effect
 from .summary.completion import Completion, GivenUp
 from .summary.history_use import HistoryUse
@@ -14,37 +16,54 @@ from .summary.scores import Scores
 
 FAULT_THRESHOLD = 0.1
 MOST_NAMED = 5
+MOST_ALIKE = 6
 
 
-def caveats(scores: Sequence[Scores], history: Sequence[HistoryUse]) -> Iterator[str]:
-    worst: dict[str, float] = {}
-    for row in scores:
-        worst[row.agent] = max(worst.get(row.agent, 0), row.faults / max(row.moves, 1))
-    for agent, share in worst.items():
-        if share > FAULT_THRESHOLD:
-            yield (
-                f"Warning: up to {share:.0%} of {agent}'s moves were faults, so its scores may "
-                "show how it formats actions more than how it plays."
+class Limit(NamedTuple):
+    text: str
+    brief: str
+    """A few words that stand for it on a figure or a table."""
+
+
+def briefly(brief: str, texts: Iterable[str]) -> Iterator[Limit]:
+    """Warnings of one kind. A large population could otherwise bury all other kinds."""
+    found = list(dict.fromkeys(texts))
+    if len(found) > MOST_ALIKE:
+        found[MOST_ALIKE:] = [f"There are {len(found) - MOST_ALIKE:,} more warnings of that kind."]
+    return (Limit(text, brief) for text in found)
+
+
+def of_faults(scores: Sequence[Scores]) -> Iterator[Limit]:
+    faults = [(row.faults / max(row.moves, 1), row.agent) for row in scores]
+    fallbacks = [(row.fallback_share, row.agent) for row in scores]
+    for shares, what, meaning in (
+        (faults, "faults", "may show how actions were formatted more than how they were chosen"),
+        (fallbacks, "fallbacks", "are partly those of the arena's fallback player"),
+    ):
+        if worst := sorted((s for s in shares if s[0] > FAULT_THRESHOLD), key=lambda s: -s[0]):
+            share, agents = f"up to {worst[0][0]:.0%}", listed((a for _, a in worst), MOST_NAMED)
+            yield Limit(
+                f"Warning: {share} of the moves of {agents} were {what}, so the scores {meaning}.",
+                f"{share} of an agent's moves were {what}",
             )
-    for agent in worst:
-        share = max(row.fallback_share for row in scores if row.agent == agent)
-        if share > FAULT_THRESHOLD:
-            yield (
-                f"Warning: up to {share:.0%} of the moves played for {agent} were fallbacks, so "
-                "its scores are partly those of the arena's fallback player."
-            )
-    yield from _of_methods(history)
-    yield from _of_trimming(history)
+
+
+def of_history(history: Sequence[HistoryUse]) -> Iterator[Limit]:
+    yield from briefly("memory was lost", _of_methods(history))
+    yield from briefly("conversations were trimmed", _of_trimming(history))
+    failed = (u for u in history if u.faults and u.empty_notes > FAULT_THRESHOLD * u.stages)
+    if agents := listed((use.agent for use in failed), MOST_NAMED):
+        text = f"Warning: faults while reading history left {agents} with empty notes."
+        yield Limit(text, "readings failed")
     looked = {use.agent for use in history if use.lookups or use.stages}
-    if idle := sorted({use.agent for use in history if use.lookups == 0} - looked):
-        yield f"{', '.join(idle)} never looked anything up, so no channel could help or hurt them."
-    history = [use for use in history if use.stages]
-    for channel in dict.fromkeys(use.channel for use in history):
-        unread = fmean(use.unread for use in history if use.channel == channel)
-        if unread > FAULT_THRESHOLD:
-            forked = any(use.forked for use in history if use.channel == channel)
-            where = f"{channel} (forked)" if forked else channel
-            yield f"Under {where}, agents left {unread:.0%} of the offered history unread."
+    if idle := listed(sorted({u.agent for u in history if u.lookups == 0} - looked), MOST_NAMED):
+        text = f"{idle} never looked anything up, so no channel could help or hurt them."
+        yield Limit(text, "some agents looked nothing up")
+    for channel, own in grouped((u for u in history if u.stages), lambda u: u.channel).items():
+        if (unread := fmean(use.unread for use in own)) > FAULT_THRESHOLD:
+            where = channel + " (forked)" * any(use.forked for use in own)
+            text = f"Under {where}, agents left {unread:.0%} of the offered history unread."
+            yield Limit(text, "part of the history went unread")
 
 
 def missing_caveats(missing: Sequence[GivenUp]) -> Iterator[str]:
@@ -53,8 +72,8 @@ def missing_caveats(missing: Sequence[GivenUp]) -> Iterator[str]:
         agents = sorted({agent for gap in missing for agent in gap.agents})
         yield (
             f"Missing: {episodes:,} episode(s) and {len(missing) - episodes:,} summaries, readings "
-            f"or lessons were given up. For {', '.join(agents)}, those rounds count in no Δ, curve "
-            "or league table."
+            f"or lessons were given up. For {listed(agents, MOST_NAMED)}, those rounds count in "
+            "no Δ, curve or league table."
         )
 
 
@@ -67,16 +86,17 @@ def metric_caveats(run: RunData) -> Iterator[str]:
             )
 
 
-def statistical_caveats(effects: Sequence[Effect], done: Sequence[Completion]) -> Iterator[str]:
-    opposed = [f"{e.agent} ({e.arena}, {channel_of(e)})" for e in effects if e.signs_differ]
-    if opposed := list(dict.fromkeys(opposed)):
-        more = f" and {len(opposed) - MOST_NAMED:,} more" if len(opposed) > MOST_NAMED else ""
+def sign_caveats(effects: Sequence[Effect]) -> Iterator[str]:
+    opposed = (f"{e.agent} ({e.arena}, {channel_of(e)})" for e in effects if e.signs_differ)
+    if agents := listed(opposed, MOST_NAMED):
         yield (
-            f"Warning: Δ and log Δ differ in sign for {', '.join(opposed[:MOST_NAMED])}{more}, "
-            "so a few extreme scores may carry the mean."
+            f"Warning: Δ and log Δ differ in sign for {agents}, so a few extreme scores may "
+            "carry the mean."
         )
-    for condition in dict.fromkeys(row.condition for row in done):
-        own = [row for row in done if row.condition == condition]
+
+
+def completion_caveats(done: Sequence[Completion]) -> Iterator[str]:
+    for condition, own in grouped(done, lambda row: row.condition).items():
         rounds, planned = sum(r.rounds for r in own), sum(r.rounds_planned for r in own)
         if rounds < planned:
             failed = sum(sum(row.failed_attempts.values()) for row in own)
@@ -87,12 +107,12 @@ def statistical_caveats(effects: Sequence[Effect], done: Sequence[Completion]) -
 
 
 def _of_trimming(history: Sequence[HistoryUse]) -> Iterator[str]:
-    cut: dict[str, Counter[str]] = defaultdict(Counter)
-    for use in history:
-        cut[use.agent][use.condition] += use.trimmed
-    for agent, counts in cut.items():
+    for agent, own in grouped(history, lambda use: use.agent).items():
+        counts = Counter[str]()
+        for use in own:
+            counts[use.condition] += use.trimmed
         # Where every cut hit its memory, `_of_methods` has said so, with the remedy.
-        if counts.total() > sum(use.trimmed_with_memory for use in history if use.agent == agent):
+        if counts.total() > sum(use.trimmed_with_memory for use in own):
             split = ", ".join(f"{n:,} under {condition}" for condition, n in counts.items() if n)
             yield (
                 f"Warning: some of {agent}'s conversations were trimmed to fit its context "
@@ -101,8 +121,7 @@ def _of_trimming(history: Sequence[HistoryUse]) -> Iterator[str]:
 
 
 def _of_methods(history: Sequence[HistoryUse]) -> Iterator[str]:
-    for agent in dict.fromkeys(use.agent for use in history):
-        own = [use for use in history if use.agent == agent]
+    for agent, own in grouped(history, lambda use: use.agent).items():
         if faults := sum(use.learning_faults for use in own):
             yield (
                 f"Warning: {faults:,} of {agent}'s {sum(use.learning_calls for use in own):,} "

@@ -130,7 +130,7 @@ def status(run: StrPath) -> Status:
             None if cap_usd is None or bill.unheld else bill.usd + bill.doubtful_usd,
             None if rest is None else bill.usd + rest,
             account.failed_attempts,
-            _suspended(store),
+            suspended_work(store),
         )
 
 
@@ -139,7 +139,7 @@ def episodes_done(store: Store, rounds: Container[tuple[object, ...]]) -> int:
     return sum(n for *at, n in store.query(_EPISODES_DONE) if tuple(at) in rounds)
 
 
-def _suspended(store: Store) -> list[SuspendedWork]:
+def suspended_work(store: Store) -> list[SuspendedWork]:
     query = (
         "SELECT trial, body FROM events WHERE kind = 'suspended'"
         " AND id > (SELECT max(id) FROM events WHERE kind = 'opened')"

@@ -13,15 +13,16 @@ from ..engine.log.reader import LACKS_ITS_END, Store, StrPath
 from ..engine.printing import Printable
 from ..engine.study.factors import factors_of
 from ..engine.study.trials import episodes_planned, trials_of
+from . import caveats
 from .branches.decisions import Agreement, Decisions, decisions
 from .branches.forks import Change, changes
 from .branches.shadow import Replacement, ShadowTest, shadow_test
-from .caveats import caveats, metric_caveats, missing_caveats, statistical_caveats
 from .comparing import paths_of
 from .contrasts.comparisons import Compared, Contrast, Question, compared
 from .contrasts.runs import CellData, RunData
 from .contrasts.verdicts import extension_notes
 from .exports.frames import frame_of, frame_of_log
+from .headlines import Headline, headline_of
 from .learn2play.behaviour import Discovery, Habits, discovery, habits
 from .learn2play.cost import EpisodeCost, costs
 from .learn2play.human_baselines import HumanBaseline, people
@@ -53,6 +54,7 @@ MOST_AGENTS_PAIRED = 12
 class Report(Printable, frozen=True, kw_only=True):
     """A row's `channel` is the one its trials set out with. `forked` says to read `forks` too."""
 
+    headline: Headline = Headline()
     forks: list[Change]
     rejudged: list[Rejudged]
     episodes: int
@@ -144,6 +146,11 @@ def report(run: StrPath | Sequence[StrPath], *, influence: bool = False) -> Repo
         return _report(RunData.of(store), influence)
 
 
+def headline(run: StrPath) -> Headline:
+    """What limits a run's findings, and the main findings with their contrasts and episodes."""
+    return report(run).headline
+
+
 def _default_contrasts(run: RunData) -> dict[str, list[Compared]]:
     factors = [*factors_of(run.study), "condition", "channel", "arena"]
     # Agents that play alone on the same worlds are there to be compared.
@@ -179,9 +186,24 @@ def _report(run: RunData, influence: bool) -> Report:
         lambda cell: completion(failures, cell.study, cell.rows + cell.held_out, cell.missing)
     )
     gains = each(lambda c: (r for own in played[c] for r in teg(own, run.plans[own.arena])))
-    rows = [found.row for own in contrasts.values() for found in own]
+    rows = [one.row for own in contrasts.values() for one in own]
     slopes = of("arena", "ls") if run.normalised else []
-    return Report(
+    judging = (line for cell in cells for line in judging_caveats(store, cell.study))
+    limits = [
+        *caveats.briefly("events may be missing", [LACKS_ITS_END] * store.may_lack_its_end),
+        *caveats.briefly("the served models are in doubt", serving_caveats(served)),
+        *caveats.briefly("work was given up", caveats.missing_caveats(run.missing)),
+        *caveats.briefly("a declared metric is missing", caveats.metric_caveats(run)),
+        *caveats.of_faults(scores),
+        *caveats.briefly("the judging is in doubt", judging),
+        *caveats.briefly("incomplete rounds", caveats.completion_caveats(done)),
+        *caveats.briefly("the study was extended", extension_notes([*rows, *gains])),
+        *caveats.of_history(history),
+        *caveats.briefly(
+            "extreme scores may carry a mean", caveats.sign_caveats(deltas + since_fork)
+        ),
+    ]
+    found = Report(
         forks=forks,
         rejudged=rejudged(study),
         episodes=sum(row["seat"] == 0 for row in run.rows),
@@ -219,17 +241,10 @@ def _report(run: RunData, influence: bool) -> Report:
         history=history,
         spending=spending(study, run.billed, run.forked_trials),
         served=served,
-        caveats=[
-            *([LACKS_ITS_END] if store.may_lack_its_end else []),
-            *serving_caveats(served),
-            *missing_caveats(run.missing),
-            *metric_caveats(run),
-            *caveats(scores, history),
-            *statistical_caveats(deltas + since_fork, done),
-            *extension_notes([*rows, *gains]),
-            *dict.fromkeys(line for cell in cells for line in judging_caveats(store, cell.study)),
-        ],
+        caveats=[limit.text for limit in limits],
     )
+    every = [one for own in contrasts.values() for one in own]
+    return replace(found, headline=headline_of(found, run, every, limits))
 
 
 def _in_cell(row: RowT, cell: CellData) -> RowT:

@@ -10,7 +10,7 @@ from msgspec.structs import asdict
 from ...engine.study.names import base_of
 from .levels import LevelPair, level_pairs
 from .metrics import HELD_OUT_SCORE, SCORE, Metric, metric_of
-from .pairing import Paired, Span, game_of, mean_of, netted, pair
+from .pairing import Paired, Side, Span, game_of, mean_of, netted, pair
 from .runs import RunData, Unit
 from .verdicts import Finding, Plan, Verdict, findings
 
@@ -60,6 +60,7 @@ class Compared(NamedTuple):
     paired: Paired
     unit: Unit
     """One of side `a`."""
+    sides: tuple[Side, Side]
 
     def difference(self) -> dict[str, Any]:
         return {name: getattr(self.row, name) for name in Difference.__struct_fields__}
@@ -195,4 +196,4 @@ def _judged(family: Sequence[_Row], by: str, is_declared: bool) -> Iterator[Comp
             left_out=paired.left_out,
             forked=any((unit.arena, unit.channel) in unit.cell.forked for unit in found.units),
         )
-        yield Compared(row, paired, found.units[0])
+        yield Compared(row, paired, found.units[0], found.sides)

@@ -1,6 +1,6 @@
 """Figures and names as they are set in print."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import partial
 from typing import TypeVar
 
@@ -8,6 +8,9 @@ from ...engine import printing
 from ...engine.printing import NOTHING as NOTHING
 from ...engine.printing import InArena as InArena
 from ...engine.printing import InChannel as InChannel
+from ..rows import counted as counted
+from ..rows import grouped as grouped
+from ..rows import listed as listed
 
 RowT = TypeVar("RowT")
 
@@ -56,17 +59,3 @@ def plain(value: object) -> str:
     if value is None:
         return NOTHING
     return "".join(letter if letter.isprintable() else " " for letter in str(value))
-
-
-def listed(names: Iterable[object], most: int = 12) -> str:
-    shown = [str(name) for name in dict.fromkeys(names)]
-    if len(shown) > most:
-        shown[most:] = [f"{len(shown) - most} more"]
-    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
-
-
-def grouped(rows: Iterable[RowT], key: Callable[[RowT], str]) -> dict[str, list[RowT]]:
-    groups: dict[str, list[RowT]] = {}
-    for row in rows:
-        groups.setdefault(key(row), []).append(row)
-    return groups

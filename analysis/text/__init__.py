@@ -26,16 +26,7 @@ _WHO = ["arena", "channel", "condition", "agent"]
 
 
 def paragraphs(report: Report) -> Iterator[str]:
-    if report.forks:
-        yield branches.forks(report.forks)
-    for panel in report.rejudged:
-        yield (
-            f"{panel.arena}: the work of {panel.origin}, judged again by {', '.join(panel.judges)}."
-            f"\nAgents read the original panel's feedback and scores ({', '.join(panel.original)})"
-            ", never these."
-        )
-    if report.episodes + report.episodes_given_up < report.episodes_planned:
-        yield f"Provisional: {report.episodes:,} of {report.episodes_planned:,} episodes are done."
+    yield from report.headline.sentences()
     if report.shadow:
         yield from branches.shadow_test(report.shadow)
     elif report.decisions:
@@ -90,8 +81,6 @@ def _findings(report: Report) -> Iterator[str]:
     yield from _faults(report)
     if report.comparisons > 1:
         yield f"{report.comparisons:,} comparisons in all. Holm p corrects within each family only."
-    if report.caveats:
-        yield "\n".join(report.caveats)
 
 
 def _held_out(points: Sequence[CurvePoint]) -> str:
@@ -136,9 +125,6 @@ def _effects(report: Report) -> Iterator[str]:
             )
         beside = ["", "beside Δ", ">social median", ">self median", ">log Δ", ">per-round interval"]
         yield table(beside, map(_beside, rows))
-    effects = report.effects + report.effects_since_fork
-    if left_out := sorted({repeat for effect in effects for repeat in effect.left_out}):
-        yield f"Repeats left out where under 80% finished: {', '.join(map(str, left_out))}."
     yield (
         "Δ is the mean score under social minus that under self, from round "
         f"{report.effects[0].first_round} on.\n"

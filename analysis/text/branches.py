@@ -5,37 +5,10 @@ from collections.abc import Iterator, Sequence
 from ...engine.log.events import encode
 from ...engine.printing import interval, percent, points, shortened, table
 from ..branches.decisions import Decision, Decisions
-from ..branches.forks import Change
 from ..branches.shadow import ONE_HISTORY, Drop, Pooled, ShadowTest
 from .contrasts import said
 
 _LISTED = 20
-
-
-def forks(changes: Sequence[Change]) -> str:
-    return "".join(f"{_change(change)}\n" for change in changes) + (
-        "Rows marked (forked) mix the rounds before and after. They keep the trial's first "
-        "channel as their name."
-    )
-
-
-def _change(change: Change) -> str:
-    step = f", {change.episode}, step {change.step}" if change.episode else ""
-    edits = [f"{label} is played by {model}" for label, model in change.swaps.items()]
-    later = f" from round {change.round + 1}" if change.episode else ""
-    edits += [f"the channel is {change.channel}{later}"] if change.channel else []
-    edits += [f"nobody else sees {change.without}"] if change.without else []
-    where = f"in {len(change.trials)} trial(s): {', '.join(change.trials[:3])}"
-    if change.everywhere:
-        where = "in every trial"
-    elif not change.trials:
-        where = "in none of this run's trials"
-    elif len(change.trials) > 3:
-        where += ", …"
-    return (
-        f"FORK of {change.origin}: from round {change.round}{step}, "
-        f"{' and '.join(edits) or 'played afresh'}, {where}."
-    )
 
 
 def shadow_test(test: ShadowTest) -> Iterator[str]:
@@ -46,13 +19,11 @@ def shadow_test(test: ShadowTest) -> Iterator[str]:
     if test.control:
         drops = _drops(test.control, len(test.trials))
         yield f"Control: the same swap at round 1, without history\n{drops}"
-    advice = "Compare with the control." if test.control else "--control tests that at round 1."
+    advice = " --control adds the same swap at round 1." * (test.round > 1 and not test.control)
     yield (
-        "The drop is original minus swapped, in percentage points, with a t interval over repeats."
-        f"\nA replacement that is simply stronger causes a drop too. {advice * (test.round > 1)}"
-    ).rstrip()
-    if test.caveats:
-        yield "\n".join(test.caveats)
+        "The drop is original minus swapped, in percentage points, with a t interval over "
+        f"repeats.{advice}"
+    )
 
 
 def _drops(pooled: Pooled, repeats: int) -> str:
@@ -88,8 +59,6 @@ def _drops(pooled: Pooled, repeats: int) -> str:
 
 
 def decisions(found: Decisions) -> Iterator[str]:
-    if found.episodes < found.episodes_planned:
-        yield f"Provisional: {found.episodes:,} of {found.episodes_planned:,} episodes are done."
     yield f"{found.target}'s decisions in round {found.round} of {found.origin}\n" + table(
         ["put to", ">asked", ">same", ">differed", ">of legal answers", ">faults"],
         (

@@ -24,7 +24,7 @@ def headers(rows: Iterable[Finding]) -> list[str]:
 
 
 def in_full(rows: Sequence[Contrast]) -> Iterator[str]:
-    yield from _tables(rows)
+    yield from tables(rows)
     lines = ["A difference is a minus b, paired by repeat. Holm p corrects within each arena."]
     if any(row.within.get("condition") == OF_DELTAS for row in rows):
         lines.append(f'Under "{OF_DELTAS}" the two sides are Δs.')
@@ -41,12 +41,12 @@ def in_brief(rows: Sequence[Contrast]) -> Iterator[str]:
             shown = [row for row in own if row.agent is None or row.verdict in CLAIMS]
         if len(shown) > MOST_ROWS:
             shown = [row for row in own if row.verdict in CLAIMS][:MOST_ROWS]
-        yield from _tables(shown)
+        yield from tables(shown)
         if len(shown) < len(own):
             yield f"`kibitz compare --by {factor}` has {len(own) - len(shown):,} more contrasts."
 
 
-def _tables(rows: Sequence[Contrast]) -> Iterator[str]:
+def tables(rows: Sequence[Contrast]) -> Iterator[str]:
     groups: dict[tuple[str, str, int, int], list[Contrast]] = {}
     for row in rows:
         groups.setdefault((row.factor, row.metric, row.first_round, row.last_round), []).append(row)

@@ -2,17 +2,17 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from textwrap import fill
 from typing import TypeVar
 
 from ...engine.printing import channel_of, dollars, fixed, interval, percent, printable, table
 from ..learn2play.behaviour import STATUSES, Discovery
 from ..learn2play.cost import EpisodeCost
-from ..learn2play.human_baselines import HumanBaseline
+from ..learn2play.human_baselines import TOPS, HumanBaseline
 from ..learn2play.learning import GameLearning, Learning, Measured, rank_among
 from ..learn2play.metrics import NAMES, Metrics, shown_curves
 from ..learn2play.series import EntrantRow
 from ..results import Report
+from ..rows import counted, listed
 
 MOST_ROWS = 24
 _HEADERS = [">First", ">Max", ">Mean", ">LG", ">LS"]
@@ -55,9 +55,9 @@ def _suite(report: Report, title: str) -> Iterator[str]:
         rows = (row for row in found if _title(row) == title)
         return sorted(rows, key=lambda row: agents.index(row.agent))
 
-    yield "\n".join([f"{title}: learning", _ranking(best), *_notes(best)])
+    yield f"{title}: learning\n{_ranking(best)}"
     if people := [row for row in report.people if _title(row) == title]:
-        yield _people(people)
+        yield f"{_people(people)}\n{who_played(people)}"
     kinds = sorted(own(report.learning_by_kind), key=lambda row: row.kind or "")
     if len({row.kind for row in kinds}) > 1:
         yield table(["games", "agent", *_HEADERS], ((r.kind, r.agent, *_metrics(r)) for r in kinds))
@@ -159,21 +159,18 @@ def _people(rows: Sequence[HumanBaseline]) -> str:
     )
 
 
-def _notes(rows: Sequence[Learning]) -> list[str]:
-    notes: dict[str, set[str]] = defaultdict(set)
-    for row in rows:
-        for arena, reason in row.omitted.items():
-            notes[f"Left out where there is {reason}"].add(arena)
-        notes["With an inferred reference"].update(row.inferred)
-        notes["With a reference of your own"].update(row.overridden)
-        notes["Played for less than the window"].update(row.shortened)
-        notes["Held fixed"].update(row.held_fixed)
-    lines = [
-        fill(f"{note}: {', '.join(map(_short, sorted(arenas)))}.", 100, subsequent_indent="  ")
-        for note, arenas in notes.items()
-        if arenas
-    ]
-    return [*lines, "So this is not a leaderboard score."] if lines else []
+def who_played(rows: Sequence[HumanBaseline]) -> str:
+    """How many people stand behind one suite's baselines, and why any Top-k is missing."""
+    games = next(row.chosen for row in rows if row.top is None)
+    everyone = {label for labels in games.values() for label in labels}
+    said = f"People who played enough rounds to count: {len(everyone):,}."
+    if missing := [f"Top-{top}" for top in TOPS if top not in {row.top for row in rows}]:
+        game = min(games, key=lambda arena: len(games[arena]))
+        said += (
+            f" There is no {listed(missing).replace(' and ', ' or ')}, which needs that many in "
+            f"every game: {_short(game)} has {counted(len(games[game]), 'player')}."
+        )
+    return said
 
 
 def _short(arena: str) -> str:

@@ -68,12 +68,11 @@ def run(as_json: bool, **options: Any) -> None:
 @json_option
 def merge(runs: tuple[str, ...], out: str, as_json: bool) -> None:
     """Join runs that each played a part of one study, and print the results."""
-    from ...analysis import report
     from ...replay import merge
 
     path = merge(runs, out)
     say(f"Saved in {path}\n")
-    show(report(path), as_json)
+    _conclude(path, as_json)
 
 
 @click.command("give-up")
@@ -97,9 +96,17 @@ def give_up(as_json: bool, **options: Any) -> None:
 
 
 def play_and_report(play: Callable[..., Path], options: dict[str, Any], as_json: bool) -> None:
+    _conclude(played(play, options), as_json)
+
+
+def _conclude(path: Path, as_json: bool) -> None:
     from ...analysis import report
 
-    show(report(played(play, options)), as_json)
+    found = report(path)
+    # Judging again is done for the judges' table.
+    show(found if as_json or found.rejudged else found.headline, as_json)
+    if not as_json:
+        say(f"\nFor every table: kibitz report {path}\nFor the episodes: kibitz view {path}")
 
 
 def played(play: Callable[..., Path], options: dict[str, Any]) -> Path:

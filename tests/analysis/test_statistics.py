@@ -6,7 +6,7 @@ from statistics import fmean, stdev
 import numpy as np
 import pytest
 
-from kibitz.analysis.caveats import statistical_caveats
+from kibitz.analysis.caveats import sign_caveats
 from kibitz.analysis.contrasts import comparisons
 from kibitz.analysis.contrasts.verdicts import corrected
 from kibitz.analysis.sage.channels import channels
@@ -208,7 +208,7 @@ def test_pitfall_27_an_outlier_shows_as_a_gap_between_mean_and_median_and_is_war
 
     assert (row.social, row.social_median, row.control_median) == (7600, 1000, 2000)
     assert row.delta_log < 0 < row.delta
-    [warning] = statistical_caveats([row], [])
+    [warning] = sign_caveats([row])
     assert "differ in sign for ada (drugwars, full)" in warning
 
 

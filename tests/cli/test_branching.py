@@ -166,7 +166,7 @@ def test_a_fork_is_never_pooled_with_its_new_channel_and_says_what_changed():
         rows = [r for r in export("f.db", "episodes") if f"/{condition}/full/" in r["trial"]]
         return fmean(r["score"] for r in rows if (r["round"], r["agent"]) == (3, "bo"))
 
-    assert text.startswith("FORK of s.db: from round 3, bo is played by script/random and the chan")
+    assert "a fork of s.db: from round 3, bo is played by script/random and the chan" in text
     assert [(f["origin"], f["channel"], len(f["trials"])) for f in found["forks"]] == [
         ("s.db", "none", 6)
     ]

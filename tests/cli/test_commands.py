@@ -77,7 +77,8 @@ def test_every_command_agrees_about_a_finished_run(server):
 
     assert "95% interval" in ran.stdout
     assert "rounds=12/12" in ran.stderr
-    assert ran.stdout == command("report s.db").stdout
+    assert "log Δ" not in ran.stdout.partition("What was found")[2]
+    assert command("report s.db").stdout.startswith(ran.stdout.rpartition("\n\n")[0])
     assert printed("run s.toml") == printed("report s.db")
     assert [row["agent"] for row in printed("report s.db")["effects"]] == ["ada", "bo"]
     status, calls = printed("status s.db"), exported("calls")
@@ -99,7 +100,7 @@ def test_a_suspended_run_exits_3_says_why_and_resumes(server):
     assert stopped.stdout == ""
     assert "closed for [lunch]" in stopped.stderr
     assert "closed for [lunch]" in command("status s.db").stdout
-    assert "0 of 12 episodes" in command("report s.db").stdout
+    assert re.search("0 of 12 episodes .* closed for", command("report s.db").stdout)
     assert "not finished" in command("replay s.db").stdout
     assert exported("episodes") == []
     server.respond = trader

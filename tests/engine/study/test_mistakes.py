@@ -31,7 +31,7 @@ def test_a_reading_stage_that_is_always_cut_off_is_reported(server, tmp_path):
 
     done = kibitz("run", "study.toml", cwd=tmp_path)
 
-    assert "Faults while reading" in done.stdout
+    assert "faults while reading" in done.stdout
     assert all(use.empty_notes == use.stages for use in report(tmp_path / "study.db").history)
     for request in server.requests:
         roles = [message["role"] for message in request.messages]

@@ -1,0 +1,70 @@
+"""What a reader needs first: what limits a run's findings, and then the findings."""
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from ...engine.printing import Printable, printable
+from ..caveats import Limit
+from ..contrasts.comparisons import Compared, Contrast
+from ..contrasts.runs import RunData
+from ..rows import counted, listed
+from .limits import limits
+from .statements import Statement, lead
+
+if TYPE_CHECKING:
+    from ..results import Report
+
+
+class Headline(Printable, frozen=True):
+    """It stays short whatever the size of the run."""
+
+    limits: list[str] = []
+    """The gravest come first."""
+    stamp: str = ""
+    """The limits in one line, to go with a figure or a table. Empty if there are none."""
+    findings: list[Statement] = []
+    contrasts: list[Contrast] = []
+    """The first finding's contrast among its nearest, to show as one figure or table."""
+    scope: str = ""
+    """What was played."""
+
+    def sentences(self) -> Iterator[str]:
+        """As paragraphs of plain text."""
+        found = [finding.text for finding in self.findings]
+        yield self.scope
+        for title, lines in (("What limits the findings", self.limits), ("What was found", found)):
+            if lines:
+                yield "\n".join([title, *(f"- {printable(line)}" for line in lines)])
+
+    def _paragraphs(self) -> Iterator[str]:
+        from ..text.contrasts import tables
+
+        yield from self.sentences()
+        yield from tables(self.contrasts)
+
+
+def headline_of(
+    report: "Report", run: RunData, contrasts: Sequence[Compared], caveats: Sequence[Limit]
+) -> Headline:
+    found = list(limits(report, run, caveats))
+    briefs = "; ".join(dict.fromkeys(limit.brief for limit in found))
+    return Headline(
+        [limit.text for limit in found],
+        briefs and f"Limits: {briefs}.",
+        *lead(report, contrasts),
+        _scope(report, run),
+    )
+
+
+def _scope(report: "Report", run: RunData) -> str:
+    study = run.study
+    if study.shadow:
+        repeats = counted(len(study.shadow.trials), "repeat")
+        return f"This is a shadow test of {study.shadow.origin}, over {repeats}."
+    arenas = listed(study.arenas) if len(study.arenas) < 4 else f"{len(study.arenas)} arenas"
+    agents = {agent for cell in run.cells for agent in cell.study.subjects}
+    return (
+        f"{counted(len(agents), 'agent')} played {counted(report.episodes, 'episode')} of "
+        f"{printable(arenas)} under {listed(study.conditions)}, with "
+        f"{counted(study.repeats, 'repeat')}."
+    )
