@@ -64,7 +64,7 @@ class Status(Printable, frozen=True):
 
     def _paragraphs(self) -> Iterator[str]:
         running = f"running, or killed; last event {self.idle_s:,.0f} s ago"
-        yield table(["state", running if self.state == "open" else self.state], self._rows())
+        yield table(["state", running if self.state == "open" else self.state], self.figures())
         if self.origin:
             yield (
                 f"{self.rounds_inherited:,} of the rounds were copied from {self.origin}. "
@@ -73,7 +73,7 @@ class Status(Printable, frozen=True):
         for held in self.suspended:
             yield f"{len(held.trials)} trial(s) held, such as {held.trials[0]}:\n  {held.reason}"
 
-    def _rows(self) -> Iterator[tuple[str, str]]:
+    def figures(self) -> Iterator[tuple[str, str]]:
         yield "trials", f"{self.trials_done:,} of {self.trials:,}"
         yield "rounds", f"{self.rounds_done:,} of {self.rounds:,}"
         yield "episodes", f"{self.episodes_done:,} of {self.episodes:,}"

@@ -42,7 +42,12 @@ def limits(report: "Report", run: RunData, caveats: Sequence[Limit]) -> Iterator
     if (repeats := run.study.repeats) < FEWEST_REPEATS:
         few = f"only {counted(repeats, 'repeat')}"
         yield Limit(f"The study has {few}, and a verdict needs {FEWEST_REPEATS}.", few)
-    yield from (Limit(_fork(fork), f"forked at round {fork.round}") for fork in report.forks)
+    for fork in report.forks:
+        yield Limit(
+            f"{fork_in_words(fork)} Rows marked (forked) mix the rounds before and after, and keep "
+            "their first channel's name.",
+            f"forked at round {fork.round}",
+        )
     for panel in report.rejudged:
         yield Limit(
             f"The work of {panel.origin} in {panel.arena} was judged again by "
@@ -78,7 +83,7 @@ def _why_it_stopped(store: Store) -> str:
     return _STOPS.get(state, "")
 
 
-def _fork(change: Change) -> str:
+def fork_in_words(change: Change) -> str:
     step = f", {change.episode}, step {change.step}" if change.episode else ""
     edits = [f"{label} is played by {model}" for label, model in change.swaps.items()]
     later = f" from round {change.round + 1}" if change.episode else ""
@@ -87,8 +92,7 @@ def _fork(change: Change) -> str:
     where = "every trial" if change.everywhere else listed(change.trials, 3)
     return (
         f"This is a fork of {change.origin}: from round {change.round}{step}, "
-        f"{listed(edits) or 'the play is made afresh'}, in {where or 'none of these trials'}. "
-        "Rows marked (forked) mix the rounds before and after, and keep their first channel's name."
+        f"{listed(edits) or 'the play is made afresh'}, in {where or 'none of these trials'}."
     )
 
 

@@ -20,11 +20,12 @@ import msgspec
 from msgspec import Raw, Struct
 
 from ...engine.errors import BadInput
-from ...engine.log.events import Read, encode
+from ...engine.log.events import Place, Read, encode
 from ...engine.log.reader import NOT_VOID, Store
 from ...engine.study.settings import Study
 from ...engine.study.trials import Trial, trials_of
 from ..rows import InCell
+from .sources import Sources
 
 Profile = dict[tuple[str, ...], float]
 
@@ -74,7 +75,7 @@ def influence(store: Store, trial: Trial | str) -> list[Influence]:
         if trial not in trials:
             raise BadInput(f"the run has no trial {trial}. One of its own is {next(iter(trials))}.")
         trial = trials[trial]
-    play = _Play(store, trial.id)
+    play, sources = _Play(store, trial.id), Sources(store, trial)
     decode = msgspec.json.Decoder(Read).decode
     edges: list[Influence] = []
     for number in range(2, trial.rounds + 1):
@@ -84,7 +85,7 @@ def influence(store: Store, trial: Trial | str) -> list[Influence]:
             if (reader := play.reader(number, stream, read.seat)) is None:
                 continue
             for document in read.documents:
-                for written, author in play.authors(document):
+                for written, author in play.authors(sources.of(document, reader, number)):
                     reads[reader, author][written] += 1
         for (reader, author), rounds in sorted(reads.items()):
             moved = _mean([play.moved(reader, number, author, written) for written in rounds])
@@ -123,13 +124,11 @@ class _Play:
             return stream.removeprefix("read/")
         return labels[seat] if (labels := self._seats(number).get(stream)) else None
 
-    def authors(self, document: str) -> list[tuple[int, str]]:
+    def authors(self, source: Place | None) -> list[tuple[int, str]]:
         """The round and label of each player in a trace. Other documents have none."""
-        head, _, episode = document.partition("/")
-        if not (head[:1] == "r" and head[1:].isdecimal() and len(head) < 10):
+        if source is None:
             return []
-        number = int(head[1:])
-        return [(number, label) for label in self._seats(number).get(f"play/{episode}", ())]
+        return [(source.round, label) for label in self._seats(source.round).get(source.stream, ())]
 
     def moved(self, reader: str, number: int, author: str, written: int) -> float | None:
         if reader == author:

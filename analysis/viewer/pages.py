@@ -1,105 +1,159 @@
-"""The JSON behind each page, from the log alone."""
+"""The JSON behind the pages of a run and of a trial, from the log alone."""
 
 from collections.abc import Iterator
-from itertools import chain
-from pathlib import Path
-from typing import Any
+from itertools import groupby
 
 import msgspec
 
-from ...agents.models.wire.reasoning import without_reasoning
+from ...engine.annotations import annotations
 from ...engine.errors import BadInput
-from ...engine.log.events import Abandoned, Closed, Finished, Learnt, Place, Replied
-from ...engine.log.reader import STANDS, Store, void_positions
-from ...engine.parts import rebuild, rebuild_relayed
-from ...engine.printing import described
-from ...engine.study.factors import agents_of, cells_of
-from ...engine.study.names import arena_in, original_of
+from ...engine.history.lineage import TURNOVER
+from ...engine.log.events import Abandoned, Finished, Learnt, Place
+from ...engine.study.factors import agents_of, cells_of, factors_of
+from ...engine.study.forks import channel_at
+from ...engine.study.network import scopes_of
 from ...engine.study.settings import JUDGED
-from ...engine.study.trials import episodes_planned, trials_of
+from ...engine.study.trials import Trial, episodes_planned, trials_of
+from ..branches.forks import changes
+from ..headlines.limits import fork_in_words
 from ..progress import episodes_done
+from ..summary import influence as reading
+from .runs import Json, Run, RunFolder, as_text
+from .state import state_name
 
-Json = dict[str, Any]
-
-_STREAM = """
-SELECT id, seq, body FROM events INDEXED BY events_by_place
-WHERE trial = ? AND round = ? AND stream = ?
-AND kind NOT IN ('reserved', 'computed', 'saved', 'moved') ORDER BY id
-"""
 _STREAMS = "SELECT DISTINCT round, stream FROM events INDEXED BY events_by_place WHERE trial = ?"
-# No page shows these, and they can name an endpoint or a path, which a copy must not hold.
-_DIAGNOSES = {
-    "failed": ("message", "body"),
-    "suspended": ("reason",),
-    "abandoned": ("reason",),
-    "launched": ("after",),
-}
-_COUNT = f"SELECT count(*) FROM events WHERE kind = ? AND {STANDS}"
+_STARTED = "SELECT trial, round, stream FROM events WHERE kind = 'started'"
 
 
-def last_event(store: Store) -> int:
-    return store.value("SELECT max(id) FROM events")
+def listing(folder: RunFolder) -> list[Json]:
+    runs: list[Json] = []
+    for name, path in folder.paths().items():
+        try:
+            with folder.open(name) as run:
+                runs.append({"name": name} | _summary(run))
+        except BadInput as error:
+            runs.append({"name": name, "problem": as_text(str(error).replace(str(path), name))})
+    return runs
 
 
-def summary(store: Store) -> Json:
-    study, last = store.opened().study, store.sessions()[-1]
-    trials = trials_of(study)
+def _summary(run: Run) -> Json:
+    trials = run.trials.values()
     rounds = {
-        (t.id, n) for t in trials for n in (*range(study.rounds_of(t.arena) + 1), *t.held_out)
+        (t.id, n) for t in trials for n in (*range(run.study.rounds_of(t.arena) + 1), *t.held_out)
     }
-    source = study.shadow or (None, *study.forks)[-1]
     return {
-        "state": last.state if isinstance(last, Closed) else "open",
-        "arenas": study.arenas,
-        "agents": sorted(agents_of(study)),
-        "episodes": episodes_done(store, rounds),
-        "planned": sum(episodes_planned(study, trial) for trial in trials),
-        "calls": store.value(_COUNT, ["replied"]),
-        "parent": source and {"name": Path(source.origin).name, "round": source.round},
+        "state": state_name(run.store),
+        "arenas": run.study.arenas,
+        "players": max(len(trial.members) for trial in trials),
+        "episodes": episodes_done(run.store, rounds),
+        "planned": sum(episodes_planned(run.study, trial) for trial in trials),
+        "parent": run.parent,
     }
 
 
-def overview(store: Store) -> Json:
-    ended, abandoned = dict(store.every(Finished)), dict(store.every(Abandoned))
-    started = store.query("SELECT trial, round, stream FROM events WHERE kind = 'started'")
-    fields = "arena", "condition", "channel", "repeat", "rounds"
-    trials: dict[str, Json] = {}
-    for cell in cells_of(store.opened().study):
+def overview(run: Run) -> Json:
+    """The plan. It reads no episode, since nearly every page needs it."""
+    trials = {name: _described(trial) for name, trial in run.trials.items()}
+    for cell in cells_of(run.study):
         for own in trials_of(cell.study):
-            found = trials.setdefault(own.id, {name: getattr(own, name) for name in fields})
-            found.setdefault("cells", []).append(described(cell.levels))
+            trials[own.id]["cells"].append(cell.levels)
+    return {
+        "agents": sorted(agents_of(run.study)),
+        "factors": list(factors_of(run.study)),
+        "trials": trials,
+        "parent": run.parent,
+        "origins": list(_origins(run)),
+    }
+
+
+def _described(trial: Trial) -> Json:
+    last = max((trial.rounds, *trial.held_out, *(arm.round for arm in trial.arms)))
+    spells = groupby(range(1, last + 1), lambda number: channel_at(trial.study, trial, number))
+    return {
+        "arena": trial.arena,
+        "condition": trial.condition,
+        "channels": [(channel, next(numbers)) for channel, numbers in spells],
+        "repeat": trial.repeat,
+        "rounds": trial.rounds,
+        "focal": None if trial.condition == "social" else trial.members[0].agent,
+        "drawing": trial.original,
+        "is_forked": any(fork.applies_to(trial.id) for fork in trial.study.forks),
+        "cells": [],
+    }
+
+
+def _origins(run: Run) -> Iterator[str]:
+    yield from map(fork_in_words, changes(study := run.study))
+    if test := study.shadow:
+        models = ", ".join(study.model(name).id for name in test.replacements)
+        swap = f"in round {test.round}, {test.target} is played by {models}"
+        yield f"This is a shadow test of {run.parent}: {swap}."
+    if study.rejudging:
+        yield f"This is {run.parent}, judged again."
+
+
+def seats(run: Run) -> Json:
+    """Each seat of each finished episode, and the episodes that are under way or given up."""
 
     def is_planned(place: Place) -> bool:
-        own = trials.get(place.trial)
-        return own is not None and bool(place.arm or place.round <= own["rounds"])
+        own = run.trials.get(place.trial)
+        return own is not None and bool(place.arm or place.round <= own.rounds)
 
-    return summary(store) | {
-        "trials": trials,
+    ended, given_up = dict(run.store.every(Finished)), dict(run.store.every(Abandoned))
+    started = map(Place._make, run.store.query(_STARTED))
+    return {
         "seats": [
-            (*place, seat.agent, seat.label, seat.outcome.score, seat.moves, end.ending)
+            (
+                *place,
+                n,
+                s.agent,
+                s.label,
+                s.outcome.score,
+                s.moves,
+                sum(s.faults.values()),
+                end.ending,
+            )
             for place, end in sorted(ended.items())
             if is_planned(place)
-            for seat in end.seats
+            for n, s in enumerate(end.seats)
         ],
-        "playing": [
-            at
-            for at in map(Place._make, started)
-            if at not in ended and at not in abandoned and is_planned(at)
+        "unfinished": [
+            (*at, at in given_up) for at in started if at not in ended and is_planned(at)
         ],
     }
 
 
-def trial(store: Store, name: str) -> Json:
-    return {
-        "streams": [at for at in store.query(_STREAMS, [name]) if not at[1].startswith(JUDGED)],
-        "drawing": original_of(store.opened().study, arena_in(name)),
-    }
+def labels(run: Run) -> list[Json]:
+    """Each annotation, with its first model's answers."""
+    return [
+        {
+            "name": name,
+            "question": own.question.text,
+            "of": own.question.of,
+            "model": next(iter(own.models.values())).id,
+            "answers": [
+                (*subject.place, subject.seat, event.answer, event.move, event.reason)
+                for subject, event in next(iter(own.answers.values())).items()
+            ],
+        }
+        for name, own in annotations(run.store).items()
+    ]
 
 
-def memory(store: Store, name: str) -> list[Json]:
+def trial(run: Run, name: str) -> list[tuple[int, str]]:
+    """Its streams."""
+    found = run.store.query(_STREAMS, [run.trial(name).id])
+    return [
+        at
+        for at in found
+        if not at[1].startswith(f"{JUDGED}|") and Place(name, *at).purpose not in ("seal", TURNOVER)
+    ]
+
+
+def memory(run: Run, name: str) -> list[Json]:
     """What each method kept, before each round."""
     query = "SELECT round, stream, body FROM events WHERE kind = 'learnt' AND +trial = ?"
-    rows = sorted(store.query(query, [name]))
+    rows = sorted(run.store.query(query, [run.trial(name).id]))
     read = msgspec.json.Decoder(Learnt).decode
     return [
         {"round": number, "stream": where} | msgspec.structs.asdict(read(body))
@@ -107,49 +161,17 @@ def memory(store: Store, name: str) -> list[Json]:
     ]
 
 
-def stream(store: Store, place: Place) -> list[Json]:
-    """An episode, a reading stage, a lesson or a summary."""
-    void = void_positions(store.all_rows(place))
-    rows = store.query(_STREAM, place)
-    events = [shown(body) | {"id": id_} for id_, seq, body in rows if seq not in void]
-    if store.last(place.judged):
-        events = [e for e in events if e["kind"] != "finished"] + stream(store, place.judged)
-    if not events and not store.last(place):
-        raise BadInput(f"round {place.round} of {place.trial} has no {place.stream} in this run.")
-    return events
+def influence(run: Run, name: str) -> list[reading.Influence]:
+    return reading.influence(run.store, run.trial(name))
 
 
-def shown(body: bytes) -> Json:
-    """An event without its bookkeeping. A reply's reasoning is under `reasoning_text`."""
-    event: Json = msgspec.json.decode(body)
-    for key in "parts", *_DIAGNOSES.get(event["kind"], ()):
-        event.pop(key, None)
-    if event["kind"] == "replied":
-        found: list[str] = []
-        event["body"] = without_reasoning(event["body"], found)
-        event["reasoning_text"] = "\n\n".join(dict.fromkeys(filter(str.strip, found)))
-    return event
-
-
-def requests(store: Store, place: Place, only: int | None = None) -> Iterator[tuple[int, str]]:
-    """The exact request behind each reply of a stream, by the reply's id."""
-    query = (
-        "SELECT id, seq, CASE WHEN seq IS NULL THEN body END FROM events INDEXED BY events_by_place"
-        " WHERE trial = ? AND round = ? AND stream = ? AND kind = 'replied'"
-    )
-    replies = [row for row in store.query(query, place) if only in (None, row[0])]
-    ids = {seq: id_ for id_, seq, _ in replies if seq is not None}
-    rebuilt = rebuild(store.rows(place), store.part) if ids else ()
-    own = ((ids[seq], b"".join(parts)) for seq, _, parts in rebuilt if seq in ids)
-    relayed = (
-        (id_, rebuild_relayed(msgspec.json.decode(body, type=Replied), store.part))
-        for id_, seq, body in replies
-        if seq is None
-    )
-    return ((id_, body.decode(errors="replace")) for id_, body in chain(own, relayed))
-
-
-def request(store: Store, place: Place, reply: int) -> str:
-    for _, text in chain(requests(store, place, reply), requests(store, place.judged, reply)):
-        return text
-    raise BadInput(f"{place.stream} has no call {reply}.")
+def players(run: Run, name: str) -> Json:
+    """Everyone who has held a place, in order of arrival, and the places that each place sees."""
+    own = run.trial(name)
+    rounds = (run.lineage(own).members(number) for number in range(1, own.rounds + 1))
+    held = {member: place for members in rounds for place, member in enumerate(members)}
+    scopes = scopes_of(own)
+    return {
+        "players": [(m.label, m.agent, place, m.born, m.parent) for m, place in held.items()],
+        "sees": scopes and [sorted(scope - {place}) for place, scope in enumerate(scopes)],
+    }

@@ -3,23 +3,18 @@
 from collections.abc import AsyncGenerator, Callable
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
-from typing import Any
 
 import anyio
 import msgspec
 from aiohttp import web
-from anyio import to_thread
 
-from ...engine.errors import BadInput, unknown
-from ...engine.log.events import Place, encode
+from ...engine.errors import BadInput
 from ...engine.log.reader import StrPath
 from ...engine.runtime.blocking import block_on_reading
 from ...engine.tasks import shielded
 from ...engine.web import MEDIA_TYPES, static_files
-from ..summary.influence import influence
-from . import pages
-from .runs import RunFolder
-from .search import search
+from .answers import Answers
+from .runs import RunFolder, as_text
 
 FILES = static_files(Path(__file__).parent / "static")
 POLICY = (
@@ -34,35 +29,9 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
 }
 _HOSTS = ("127.0.0.1", "localhost")
-_PAGES: dict[str, tuple[Callable[..., Any], Any]] = {
-    "pulse": (pages.last_event, tuple[()]),
-    "overview": (pages.overview, tuple[()]),
-    "trial": (pages.trial, tuple[str]),
-    "memory": (pages.memory, tuple[str]),
-    "influence": (influence, tuple[str]),
-    "stream": (pages.stream, tuple[Place]),
-    "request": (pages.request, tuple[Place, int]),
-    "search": (search, tuple[str]),
-}
 
 
-def _answer(runs_folder: RunFolder, question: str) -> bytes:
-    """A question is a page's name, a run's name and the page's arguments, in JSON."""
-    name, run, arguments = msgspec.json.decode(question, type=tuple[str, str, list[Any]])
-    if name == "runs":
-        return encode(runs_folder.listing())
-    if name not in _PAGES:
-        raise unknown("page", name, _PAGES)
-    page, types = _PAGES[name]
-    with runs_folder.open(run) as store:
-        try:
-            checked: tuple[Any, ...] = msgspec.convert(arguments, types)
-        except msgspec.ValidationError as error:
-            raise BadInput(f"this link is incomplete ({error}). Start again at Runs.") from None
-        return encode(page(store.snapshot(), *checked))
-
-
-def _site(runs_folder: RunFolder) -> web.Application:
+def _site(answers: Answers) -> web.Application:
     files = {f"/{name}": path for name, path in FILES.items()} | {"/": FILES["index.html"]}
 
     async def handle(request: web.Request) -> web.Response:
@@ -79,9 +48,9 @@ def _site(runs_folder: RunFolder) -> web.Application:
         if request.path != "/data":
             return reply(b"There is no such page.", status=404)
         try:
-            body = await to_thread.run_sync(_answer, runs_folder, request.query.get("q", ""))
+            body = await answers.answer(request.query.get("q", ""))
         except (BadInput, msgspec.DecodeError, OverflowError) as error:
-            return reply(str(error).encode(), status=400)
+            return reply(as_text(str(error)).encode(), status=400)
         return reply(body, "application/json")
 
     site = web.Application()
@@ -92,7 +61,8 @@ def _site(runs_folder: RunFolder) -> web.Application:
 @asynccontextmanager
 async def serving(path: StrPath, port: int = 0) -> AsyncGenerator[str]:
     """Serve a run or a folder of runs, and give the address."""
-    runner = web.AppRunner(_site(RunFolder(path)), access_log=None, shutdown_timeout=1)
+    answers = Answers(RunFolder(path))
+    runner = web.AppRunner(_site(answers), access_log=None, shutdown_timeout=1)
     await runner.setup()
     try:
         try:
@@ -102,6 +72,7 @@ async def serving(path: StrPath, port: int = 0) -> AsyncGenerator[str]:
         yield f"http://{_HOSTS[0]}:{runner.addresses[0][1]}/"
     finally:
         await shielded(runner.cleanup())
+        await shielded(answers.close())
 
 
 def view(path: StrPath, port: int = 0, *, ready: Callable[[str], object] = print) -> None:

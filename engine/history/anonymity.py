@@ -13,14 +13,19 @@ def as_word(pattern: str) -> re.Pattern[str]:
     return re.compile(rf"(?:(?<![^\W_])|(?<=\\[nrt]))(?:{pattern})(?![^\W_])", re.IGNORECASE)
 
 
+def aliases_in(sealed: Round) -> dict[str, str]:
+    """By label."""
+    labels = dict.fromkeys(record.label for record in sealed.records)
+    return {label: f"anon-{number}" for number, label in enumerate(labels, 1)}
+
+
 def anonymised(sealed: Round) -> Round:
     """The same round, with each label replaced in ids, headers and text by `anon-1`, `anon-2`...
 
     The numbers follow this round's leaderboard, so they do not link one round to another.
     A label is replaced wherever it stands as a word, in any letter case.
     """
-    labels = dict.fromkeys(record.label for record in sealed.records)
-    aliases = {label: f"anon-{number}" for number, label in enumerate(labels, 1)}
+    aliases = aliases_in(sealed)
     # What agents say is quoted as JSON, so a label may be escaped, or follow an escape.
     spellings = {encode(label).decode()[1:-1]: alias for label, alias in aliases.items()} | aliases
     longest_first = sorted(spellings, key=len, reverse=True)

@@ -15,6 +15,18 @@ from .records import summary_document
 from .rounds import SealedRounds
 
 
+def scopes_at(trial: Trial, number: int, members: Sequence[Member]) -> dict[str, Scope | None]:
+    """Whom each label sees before a round. None is every place."""
+    labels, everyone = [m.label for m in members], frozenset(range(len(members)))
+    scopes: Sequence[Scope | None] = scopes_of(trial) or [None] * len(labels)
+    if (left_out := left_out_at(trial.study, trial, number)) in labels:
+        at = labels.index(left_out)
+        rest = {scope: (scope or everyone) - {at} for scope in set(scopes)}
+        scopes = [scope if place == at else rest[scope] for place, scope in enumerate(scopes)]
+    whole = (None if scope and len(scope) == len(labels) else scope for scope in scopes)
+    return dict(zip(labels, whole, strict=True))
+
+
 class Views:
     """Make it once the round's members are known."""
 
@@ -32,15 +44,7 @@ class Views:
 
     @cached_property
     def _scope_of(self) -> dict[str, Scope | None]:
-        """By label. None is every place."""
-        labels, everyone = [m.label for m in self._members], frozenset(range(len(self._members)))
-        scopes: Sequence[Scope | None] = scopes_of(self._trial) or [None] * len(labels)
-        if (left_out := left_out_at(self._trial.study, self._trial, self._number)) in labels:
-            at = labels.index(left_out)
-            rest = {scope: (scope or everyone) - {at} for scope in set(scopes)}
-            scopes = [scope if place == at else rest[scope] for place, scope in enumerate(scopes)]
-        whole = (None if scope and len(scope) == len(labels) else scope for scope in scopes)
-        return dict(zip(labels, whole, strict=True))
+        return scopes_at(self._trial, self._number, self._members)
 
     @cached_property
     def _streams(self) -> dict[Scope | None, str]:

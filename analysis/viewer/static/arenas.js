@@ -1,16 +1,13 @@
 // Each arena's state, drawn from the events up to a move. `all` is the whole episode.
 "use strict";
 
-const tiles = (pairs) => h("div", { class: "tiles" }, pairs.filter(([, value]) => value != null)
-  .map(([name, value]) => h("div", {}, h("small", {}, name), h("b", {}, value))));
-
 function market(events) {
   const days = new Map();
   let day, place, cash, debt, view, news;
   for (const event of events) {
     if (event.kind === "acted") view = null;
     if (event.kind === "observed") view = event.view;
-    const text = event.refused ? "" : event.view ?? event.result ?? "";
+    const text = event.refused && !event.fallback ? "" : event.view ?? event.result ?? "";
     const arrival = /Day (\d+)(?: of \d+)?, ([^.]+)\./.exec(text), prices = /Prices: ([^.]+)\./.exec(text);
     if (arrival && prices) {
       [, day, place] = arrival;

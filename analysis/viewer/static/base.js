@@ -3,6 +3,8 @@
 
 const isCopy = Boolean(document.getElementById("copy"));
 const views = {};
+const MOST_KEPT = 60;
+const SERVER_GONE = "The viewer's server does not answer. Start it again with kibitz view, and open the address that it prints.";
 
 const address = (view, at) =>
   `#/${view}?${new URLSearchParams(Object.entries(at ?? {}).filter(([, value]) => value != null))}`;
@@ -10,7 +12,26 @@ const link = (text, view, at, more) => h("a", { href: address(view, at), ...more
 const placeOf = (at) => [at.trial, Number(at.round), at.stream];
 const located = (run, [trial, round, stream]) => ({ run, trial, round, stream });
 const distinct = (items) => [...new Set(items)];
-const purposeOf = (stream) => stream.split("|").pop().split("/")[0];
+const clamped = (step, last) => Math.max(0, Math.min(Math.trunc(Number(step)) || 0, last));
+const beside = (other) => ({ run2: other.run, trial2: other.trial, round2: other.round, stream2: other.stream });
+const byName = new Intl.Collator("en", { numeric: true }).compare;
+const mean = (values) => values.reduce((sum, value) => sum + value, 0) / values.length;
+const notice = (tone, ...body) => h("div", { class: `notice ${tone}` }, body);
+const links = (...items) => h("p", { class: "links" }, items);
+const tiles = (pairs) => h("div", { class: "tiles" }, pairs.filter(([, value]) => value != null)
+  .map(([name, value]) => h("div", {}, h("small", {}, name), h("b", {}, value))));
+
+// The plan of a run, once it is known to hold the trial.
+async function planOf({ run, trial }) {
+  const plan = await load("overview", run);
+  if (trial != null && !Object.hasOwn(plan.trials, trial)) throw new Error(`${run} has no trial ${trial}. Choose one on the run's page.`);
+  return plan;
+}
+
+async function parentOf(run) {
+  const [{ parent }, { runs }] = await Promise.all([load("overview", run), load("names", run)]);
+  return parent !== run && runs.includes(parent) && parent;
+}
 
 function grouped(items, keyOf) {
   const groups = new Map();
@@ -44,15 +65,34 @@ function copiedFile(name) {
   return copied.get(name);
 }
 
+async function fetched(page, run = "", ...given) {
+  const response = await fetch(`data?${new URLSearchParams({ q: JSON.stringify([page, run, given]) })}`).catch(() => {
+    throw new Error(SERVER_GONE);
+  });
+  if (!response.ok) throw new Error(await response.text());
+  return response.json();
+}
+
+// Answers are kept until their run changes, apart from those that the server is still working on.
+const kept = new Map();
+let isPending = false;
+
 async function load(page, run = "", ...given) {
+  if (isCopy) return fromCopy(page, run, given);
   const question = JSON.stringify([page, run, given]);
-  if (!isCopy) {
-    const response = await fetch(`data?${new URLSearchParams({ q: question })}`);
-    if (!response.ok) throw new Error(await response.text());
-    return response.json();
-  }
-  const index = await copiedFile("index");
-  if (page === "runs") return index.listing;
+  const answer = kept.get(question) ?? fetched(page, run, ...given);
+  kept.delete(question);
+  if (run) kept.set(question, answer);
+  if (kept.size > MOST_KEPT) kept.delete(kept.keys().next().value);
+  const { pending } = await answer.catch(() => ({ pending: null }));
+  if (pending || pending === null) kept.delete(question);
+  isPending ||= pending;
+  return answer;
+}
+
+async function fromCopy(page, run, given) {
+  const index = await copiedFile("index"), question = JSON.stringify([page, run, given]);
+  if (page === "runs" || page === "names") return index[page];
   if (page === "search") return searched(await load("words", run), given[0]);
   if (page === "request") {
     let text = "";
@@ -65,8 +105,10 @@ async function load(page, run = "", ...given) {
   return copiedFile(index.files[question]);
 }
 
+const pattern = (words) => new RegExp(words.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), "giu");
+
 function searched(streams, words) {
-  const phrase = new RegExp(words.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), "i");
+  const phrase = pattern(words);
   const hits = [];
   for (const [place, events] of streams) {
     for (const [id, kind, text] of events) {

@@ -1,8 +1,9 @@
-// Curves and the influence map.
+// Curves, and what the maps share with them.
 "use strict";
 
-const hue = (n) => `hue-${n % 12}`;
-const brief = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 }).format;
+const HUES = 12;
+const hue = (n) => `hue-${n % HUES}`;
+const brief = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 4 }).format;
 
 function ticks(values) {
   const low = values.reduce((a, b) => Math.min(a, b)), high = values.reduce((a, b) => Math.max(a, b));
@@ -16,7 +17,7 @@ function ticks(values) {
 // A chart is one stop for Tab. Arrow keys move along a line and between lines.
 function walk(event) {
   const point = event.target, line = point.parentNode;
-  const across = (other) => other?.matches("g") && (other.children[[...line.children].indexOf(point)] ?? other.lastChild);
+  const across = (other) => other?.matches("g:has(a)") && (other.children[[...line.children].indexOf(point)] ?? other.lastChild);
   const next = {
     ArrowRight: point.nextSibling, ArrowLeft: point.previousSibling,
     ArrowDown: across(line.nextSibling), ArrowUp: across(line.previousSibling),
@@ -27,39 +28,50 @@ function walk(event) {
   }
 }
 
-function curves(lines, rounds, marks) {
-  const x = (round) => 62 + ((round - 1) / Math.max(rounds - 1, 1)) * 400;
+const ruler = document.createElement("canvas").getContext("2d");
+ruler.font = "12px system-ui, sans-serif";
+
+// Long labels often differ only at their end, so it is the middle that goes.
+function fitted(name, widthPx) {
+  const letters = [...name];
+  let text = name;
+  for (let half = Math.min(letters.length >> 1, 20); half && ruler.measureText(text).width > widthPx; half--) {
+    text = `${letters.slice(0, half - 1).join("")}…${letters.slice(-half).join("")}`;
+  }
+  return text;
+}
+
+// Across, positions are percentages, so text keeps its size at any width.
+// `shared` gives the address for points that cover each other, where a click could mean any of them.
+function curves(lines, { first = 1, last, marks, caption = "Round", shared }) {
+  const x = (round) => `${3 + ((round - first) / Math.max(last - first, 1)) * 94}%`;
   const y = (value) => 215 - ((value - marks[0]) / (marks.at(-1) - marks[0])) * 200;
-  const numbers = Array.from({ length: rounds }, (_, n) => n + 1).filter((n) => (n - 1) % Math.ceil(rounds / 16) === 0);
-  return svg("svg", { viewBox: "0 0 480 255", class: "chart", keydown: walk },
-    marks.map((mark) => [svg("line", { x1: 52, x2: 470, y1: y(mark), y2: y(mark), class: "rule" }),
-      svg("text", { x: 46, y: y(mark) + 4, "text-anchor": "end" }, brief(mark))]),
-    numbers.map((n) => svg("text", { x: x(n), y: 233, "text-anchor": "middle" }, n)),
-    svg("text", { x: 262, y: 251, "text-anchor": "middle" }, "Round"),
-    lines.map(({ colour, points }, row) => svg("g", { class: `line ${colour}` },
-      svg("polyline", { points: points.map((p) => `${x(p.round)},${y(p.value)}`).join(" ") }),
-      points.map((p, n) => svg("a", { href: p.href, "aria-label": p.title, tabindex: row || n ? -1 : 0 },
-        svg("title", {}, p.title), svg("circle", { cx: x(p.round), cy: y(p.value), r: 3.5 }))))));
-}
-
-const legend = (names) => h("p", { class: "legend" }, names.map((name, n) => h("span", {}, h("i", { class: hue(n) }), name)));
-
-function influenceMap(edges, names, linkOf) {
-  const rounds = Math.max(...edges.map((edge) => edge.round));
-  const gap = Math.max(900 / rounds, 60), tall = names.length > 6 ? 36 : 60;
-  const x = (round) => 170 + (round - 1) * gap, y = (name) => 50 + names.indexOf(name) * tall;
-  const numbers = Array.from({ length: rounds }, (_, n) => n + 1);
-  const path = (edge) => {
-    const [from, to, middle] = [x(edge.round - 1), x(edge.round), x(edge.round - 0.5)];
-    const d = `M${from},${y(edge.author)} C${middle},${y(edge.author)} ${middle},${y(edge.reader)} ${to},${y(edge.reader)}`;
-    return svg("path", { d, class: `${hue(names.indexOf(edge.author))} ${edge.moved_towards > 0 ? "moved" : "read"}` },
-      svg("title", {}, `${edge.reader} read ${edge.author} before round ${edge.round}`));
+  const numbers = Array.from({ length: last - first + 1 }, (_, n) => first + n).filter((_, n, all) => n % Math.ceil(all.length / 10) === 0);
+  const byRound = new Map(grouped(lines.flatMap(({ points }) => points.map((p, n) => Object.assign(p, { next: points[n + 1] }))), (p) => p.round));
+  const isNear = (p, other, px) => p && other && p.round === other.round && Math.abs(y(p.value) - y(other.value)) < px;
+  // Lines that run together take turns, dash by dash.
+  const segment = (p) => {
+    const together = byRound.get(p.round).filter((other) => isNear(p, other, 2) && isNear(p.next, other.next, 2)), under = together.indexOf(p);
+    return svg("line", { x1: x(p.round), y1: y(p.value), x2: x(p.next.round), y2: y(p.next.value),
+      "stroke-dasharray": under > 0 && `${7 * (together.length - under)} ${7 * under}` });
   };
-  return h("div", { class: "wide" }, svg("svg", { class: "map", width: x(rounds) + 40, height: y(names.at(-1)) + 24, keydown: walk },
-    numbers.map((n) => svg("text", { x: x(n), y: 18, "text-anchor": "middle" }, `Round ${n}`)),
-    names.map((name) => svg("text", { x: 150, y: y(name) + 4, "text-anchor": "end" }, name.slice(0, 22))),
-    edges.map(path),
-    names.map((name, row) => svg("g", { class: hue(row) }, numbers.map((n) =>
-      svg("a", { href: linkOf(name, n), "aria-label": `${name}, round ${n}`, tabindex: row || n > 1 ? -1 : 0 },
-        svg("circle", { cx: x(n), cy: y(name), r: 6 })))))));
+  const point = (p, isFirst) => {
+    const near = byRound.get(p.round).filter((other) => isNear(p, other, 8)), over = near.slice(near.indexOf(p) + 1).filter((other) => isNear(p, other, 2));
+    const click = (event) => {
+      if (!(shared && event.detail && near.length > 1)) return;
+      event.preventDefault();
+      location.assign(shared(near));
+    };
+    return svg("a", { href: p.href, "aria-label": p.title, tabindex: isFirst ? 0 : -1, click }, svg("title", {}, near.map((other) => other.title).join("\n")),
+      svg("circle", { cx: x(p.round), cy: y(p.value), r: 3.5 + 2 * Math.min(over.length, 2) }));
+  };
+  return h("div", { class: "plot" }, svg("svg", { class: "chart", keydown: walk },
+    marks.map((mark) => [svg("line", { x2: "100%", y1: y(mark), y2: y(mark), class: "rule" }),
+      svg("text", { x: -6, y: y(mark) + 4, "text-anchor": "end" }, brief(mark))]),
+    numbers.map((n) => svg("text", { x: x(n), y: 235, "text-anchor": "middle" }, n)),
+    svg("text", { x: "50%", y: 254, "text-anchor": "middle" }, caption),
+    lines.map(({ colour, points }) => svg("g", { class: `line ${colour}` }, points.filter((p) => p.next).map(segment))),
+    lines.map(({ colour, points }, row) => svg("g", { class: colour }, points.map((p, n) => point(p, !row && !n))))));
 }
+
+const legend = (names, colourOf) => h("p", { class: "legend" }, names.map((name) => h("span", {}, h("i", { class: colourOf(name) }), name)));

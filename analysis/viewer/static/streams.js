@@ -3,22 +3,19 @@
 
 const isMove = (event) => event.kind === "acted" || event.kind === "missed";
 const spoken = (action) => `${action.tool} ${Object.values(action.arguments ?? {}).map((v) => (typeof v === "string" ? v : JSON.stringify(v))).join(" ")}`;
-const moveText = (move) => (move.action ? spoken(move.action) : `No action (${move.cause})`);
-const title = (at) => [h("h1", {}, `${at.stream}, round ${at.round}`),
-  note(link(at.trial, "trial", { run: at.run, trial: at.trial }), ` in ${at.run}`)];
+const attempted = (move) => (move.action ? spoken(move.action) : `No action (${move.cause})`);
+const moveText = (move) => (move.fallback ? `${spoken(move.fallback)} (fallback)` : `${attempted(move)}${move.refused ? " (refused)" : ""}`);
 
-const reasoning = (text) => h("div", { class: "reasoning" }, h("small", {}, "Private reasoning"), pre(text));
+function title(at, plan, labels) {
+  const trial = plan.trials[at.trial];
+  return [h("h1", {}, placeName(at, labels)),
+    note(trial ? link(trialName(trial, Number(at.round)), "trial", { run: at.run, trial: at.trial }) : `${at.trial}, which the plan no longer has`, ` in ${at.run}`)];
+}
 
-function message(item) {
-  if (item == null) return null;
-  if (typeof item !== "object") return item !== "" && pre(String(item));
-  if (Array.isArray(item)) return item.map(message);
-  const call = item.function ?? (item.name && (item.arguments ?? item.input) ? item : null);
-  if (call) return h("pre", { class: "call" }, `${call.name} ${typeof call.arguments === "string" ? call.arguments : JSON.stringify(call.input ?? call.arguments)}`);
-  if (/image/.test(item.type)) return note("An image");
-  const thought = item.reasoning_content ?? item.thinking ?? (item.type === "reasoning" && [item.summary, item.content].flat().map((part) => part?.text ?? "").join(""));
-  const said = item.type === "reasoning" ? [] : [item.text, item.content, item.refusal, item.output, item.tool_calls, item.choices?.[0]?.message];
-  return [thought && reasoning(thought), said.map(message)];
+function sourceLink(id, sources, at, text = id) {
+  if (Object.hasOwn(sources, id) && sources[id]) return link(text, "stream", located(at.run, sources[id]));
+  const round = /^r(\d+)\/leaderboard$/.exec(id)?.[1];
+  return round ? link(text, "episodes", { run: at.run, trial: at.trial, round, sort: "-Score" }) : text;
 }
 
 function reply(event, at) {
@@ -28,29 +25,42 @@ function reply(event, at) {
     message(event.body), at && h("p", {}, link("Exact request", "request", { ...at, call: event.id })));
 }
 
-function entry(event, at) {
+function entry(event, at, sources) {
   const part = (name, ...body) => h("div", {}, h("h3", {}, name), body);
   switch (event.kind) {
     case "replied": return reply(event, at);
     case "observed": return folded("What the player saw", pre(event.view));
     case "acted": case "missed":
-      return part(event.refused ? `Refused: ${event.refused}` : "Move", h("pre", { class: "call" }, moveText(event)),
+      return [part(event.refused ? `Refused: ${event.refused}` : "Move", h("pre", { class: "call" }, attempted(event)),
         event.action?.repairs && note(`Repaired: ${event.action.repairs.join(", ").replaceAll("_", " ")}.`),
-        event.action?.remark && pre(`Said: ${event.action.remark}`), pre(event.result));
+        event.action?.remark && pre(`Said: ${event.action.remark}`)),
+      event.fallback && part("Played instead, as a fallback", h("pre", { class: "call" }, spoken(event.fallback))), pre(event.result)];
     case "offered": return part("Offered", h("p", {}, `${event.documents} documents, ${figure(event.chars)} characters.`),
       event.newest.length > 0 && note(`Newest: ${event.newest.join(", ")}`));
     case "read": return part("Read", h("pre", { class: "call" }, spoken(event.action)),
-      note(`Shown: ${event.documents?.join(", ") ?? "no document"} (${figure(event.chars ?? 0)} characters)`));
+      event.documents && note("Shown: ", event.documents.map((id, n) => [n > 0 && ", ", sourceLink(id, sources, at)]), ` (${figure(event.chars ?? 0)} characters)`));
     case "noted": return part("Notes", event.notes ? pre(event.notes) : note("None"));
     case "learnt": return part("Memory", tree(event.memory ?? {}));
-    case "shared": return folded("As published", pre(event.text));
+    case "shared": return h("details", { open: purposeOf(at.stream) !== "play" }, h("summary", {}, "As published"), pre(event.text));
     case "started": return event.scene && folded("Opening scene", pre(event.scene));
     case "compared": return part(`Move ${event.step}`, tree({ recorded: event.recorded, chosen: event.chosen }));
     case "failed": return note(`A call failed: ${event.fault ?? event.cause}.`);
+    case "suspended": return note("The work was suspended here.");
     case "abandoned": return note("This was given up, and has no score.");
     case "trimmed": return note(`The conversation was shortened (${event.cause}).`);
     default: return null;
   }
+}
+
+// Events in order. The one that the address names is marked, and a read leads to the request that shows its text.
+function entries(events, at, page) {
+  const here = located(at.run, placeOf(at));
+  const asShown = (read) => {
+    const next = page.events.find((event) => event.kind === "replied" && event.id > read.id && event.seat === read.seat);
+    return next && link("The text as shown, in the next request", "request", { ...here, call: next.id, record: read.documents[0] });
+  };
+  return events.map((event) => h("div", { "aria-current": event.id === Number(at.event) && "true" },
+    entry(event, here, page.sources), event.kind === "read" && event.documents && asShown(event)));
 }
 
 // Step 0 is the opening, step N ends with move N, and the last step also holds what followed.
@@ -65,24 +75,24 @@ function stepsOf(events) {
   return steps;
 }
 
-function pane(at, steps, step, drawing) {
-  const all = steps.flat(), now = Math.min(step, steps.length - 1);
+function pane(at, page, step, plan) {
+  const all = page.events, steps = stepsOf(all), now = Math.min(step, steps.length - 1);
   const labels = all.find((event) => event.labels)?.labels ?? [], end = all.find((event) => event.kind === "finished");
   const next = labels.length === 1 ? steps[now + 1]?.filter((event) => event.kind === "observed").slice(0, 1) ?? [] : [];
   const sofar = [...steps.slice(0, now + 1).flat(), ...next];
-  const drawn = drawings.get(drawing)?.(sofar, all);
+  const drawn = drawings.get(plan.trials[at.trial]?.drawing)?.(sofar, all);
   const seen = sofar.findLast((event) => event.view ?? event.result ?? event.scene);
   const mover = labels.length > 1 && now > 0 ? `: ${labels[steps[now].find(isMove).seat ?? 0]}` : "";
   return {
     labels,
-    scores: end ? tiles([...end.seats.map((seat) => [`Final score, ${seat.label}`, figure(seat.outcome.score)]), ["Ending", end.ending]]) : note(all.some((event) => event.kind === "abandoned") ? "Given up." : "Not finished yet."),
+    scores: [Object.entries(page.swaps).map(([label, model]) => notice("", `Here ${label} is played by ${model}, in place of its own model.`)), end ? tiles([...end.seats.map((seat) => [`Final score, ${seat.label}`, figure(seat.outcome.score)]), ["Ending", end.ending]]) : note(all.some((event) => event.kind === "abandoned") ? "Given up." : "Not finished yet.")],
     state: drawn || card("Logged text", pre(seen?.view ?? seen?.result ?? seen?.scene ?? "Nothing yet.")),
-    move: card(now ? `Move ${now}${mover}` : "Start", !now && note("Step with the arrow keys."), steps[now].map((event) => entry(event, located(at.run, placeOf(at))))),
+    move: card(now ? `Move ${now}${mover}` : "Start", !now && note("Step with the arrow keys."), entries(steps[now], at, page)),
   };
 }
 
 function stepper(view, at, step, last) {
-  const to = (n) => address(view, { ...at, event: null, step: Math.max(0, Math.min(n, last)) });
+  const to = (n) => address(view, { ...at, event: null, mark: null, step: Math.max(0, Math.min(n, last)) });
   const button = (text, n, key) => h("a", { href: to(n), class: "button", "data-key": key, "aria-keyshortcuts": key }, text);
   const change = (event) => location.replace(to(Number(event.target.value)));
   return h("nav", { class: "stepper", "aria-label": "Steps" },
@@ -90,41 +100,43 @@ function stepper(view, at, step, last) {
     h("input", { type: "range", min: 0, max: last, value: step, "aria-label": "Move", change }), h("span", {}, `Move ${step} of ${last}`));
 }
 
-const clamped = (step, last) => Math.max(0, Math.min(Math.trunc(Number(step)) || 0, last));
-const beside = (other) => ({ run2: other.run, trial2: other.trial, round2: other.round, stream2: other.stream });
+async function annotationsOf(at, labels) {
+  const own = (await load("labels", at.run)).flatMap(({ answers, ...asked }) => answers
+    .filter(([trial, round, stream]) => trial === at.trial && round === Number(at.round) && stream === at.stream)
+    .map(([, , , seat, answer, move, reason]) => h("div", {},
+      h("p", {}, h("b", {}, `${asked.name}${labels.length > 1 ? `, ${labels[seat]}` : ""}: ${answerText(answer)}`), ". ", reason, " ",
+        move && asked.of === "episodes" && link(`See move ${move}`, "stream", { ...located(at.run, placeOf(at)), step: move })),
+      note(`${asked.model} was asked: ${asked.question}`))));
+  return own.length > 0 && card("Annotations (model-labelled)", own);
+}
 
 views.stream = async (at) => {
-  const events = await load("stream", at.run, placeOf(at));
+  const [page, plan, parent] = await Promise.all([load("stream", at.run, placeOf(at)), load("overview", at.run), parentOf(at.run)]);
   const here = located(at.run, placeOf(at));
-  if (!events.some((event) => event.kind === "started")) {
-    const asShown = (read) => {
-      const next = events.find((event) => event.kind === "replied" && event.id > read.id);
-      return next && link("The text as shown, in the next request", "request", { ...here, call: next.id });
-    };
-    return [title(at), card("", events.map((event) => h("div", { "aria-current": event.id === Number(at.event) && "true" },
-      entry(event, here), event.kind === "read" && asShown(event))))];
+  if (!page.events.some((event) => event.kind === "started")) {
+    return [title(at, plan), await annotationsOf(at, []), card("", entries(page.events, at, page))];
   }
-  const steps = stepsOf(events), last = steps.length - 1;
+  const steps = stepsOf(page.events), last = steps.length - 1;
   const step = clamped(at.event ? steps.findIndex((held) => held.some((event) => event.id === Number(at.event))) : at.step, last);
-  const [{ streams, drawing }, parent] = await Promise.all([load("trial", at.run, at.trial), parentOf(at.run)]);
-  const { labels, scores, state, move } = pane(at, steps, step, drawing);
-  const before = streams.filter(([round, name]) => round === Number(at.round) && labels.some((label) => name === `read/${label}` || name === `learn/${label}`));
+  const { labels, scores, state, move } = pane(at, page, step, plan);
+  // A parent has no arms of a shadow test, only the game that they play again.
+  const original = { ...here, run: parent, stream: isHeldOut(at.stream) ? at.stream : at.stream.split("|").pop() };
   const moves = steps.slice(1).map((held, n) => {
     const made = held.find(isMove), who = labels.length > 1 ? `${labels[made.seat ?? 0]}: ` : "";
     return link(`${n + 1}. ${who}${moveText(made).slice(0, 80)}`, "stream", { ...here, step: n + 1 },
       { "aria-current": n + 1 === step && "step", tabindex: -1, class: (made.refused || made.cause) && "fault" });
   });
-  return [title(at), scores,
-    h("p", { class: "links" }, before.map(([, stream]) => link(`Before play: ${stream}`, "stream", { ...here, stream })),
+  return [title(at, plan, labels), scores, await annotationsOf(at, labels),
+    links(page.before.map((place) => link(streamName(place[2]), "stream", located(at.run, place))),
       link("Compare with another episode", "episodes", { run: at.run, round: at.round, ...beside(here) }),
-      parent && link("Compare with the parent", "compare", { ...here, ...beside({ ...here, run: parent }) })),
+      parent && link("Compare with the parent", "compare", { ...here, ...beside(original) })),
     stepper("stream", here, step, last), h("div", { class: "episode" }, h("nav", { class: "card moves", "aria-label": "Moves" }, moves), state, move)];
 };
 
 views.compare = async (at) => {
   const sides = [at, located(at.run2, [at.trial2, at.round2, at.stream2])];
-  const steps = await Promise.all(sides.map(async (side) => stepsOf(await load("stream", side.run, placeOf(side)))));
-  const trials = await Promise.all(sides.map((side) => load("trial", side.run, side.trial)));
+  const pages = await Promise.all(sides.map((side) => load("stream", side.run, placeOf(side))));
+  const plans = await Promise.all(sides.map((side) => load("overview", side.run))), steps = pages.map((page) => stepsOf(page.events));
   const last = Math.max(...steps.map((held) => held.length)) - 1, step = clamped(at.step, last);
   const made = (held) => held?.filter(isMove).map((move) => moveText(move) + move.result).join();
   const parting = Array.from({ length: last + 1 }).findIndex((_, n) => made(steps[0][n]) !== made(steps[1][n]));
@@ -132,21 +144,8 @@ views.compare = async (at) => {
     h("p", {}, parting < 0 ? "Every move and result is the same." : link(`They first differ at move ${parting}`, "compare", { ...at, step: parting })),
     stepper("compare", at, step, last),
     h("div", { class: "pair" }, sides.map((side, n) => {
-      const { scores, state, move } = pane(side, steps[n], step, trials[n].drawing);
-      return h("div", {}, h("h2", {}, link(`${side.run}: ${side.stream}, round ${side.round}`, "stream", { ...located(side.run, placeOf(side)), step })),
-        note(side.trial), scores, state, move);
+      const { labels, scores, state, move } = pane(side, pages[n], step, plans[n]);
+      return h("div", {}, h("h2", {}, link(placeName(side, labels), "stream", { ...located(side.run, placeOf(side)), step })),
+        title(side, plans[n])[1], scores, state, move);
     }))];
-};
-
-views.request = async (at) => {
-  const [text, events] = await Promise.all([load("request", at.run, placeOf(at), Number(at.call)), load("stream", at.run, placeOf(at))]);
-  const { messages, input, system, instructions, ...settings } = JSON.parse(text);
-  const turns = [{ role: "system", content: system ?? instructions }, ...[messages ?? input ?? []].flat()].filter((turn) => turn.content !== undefined || turn.role !== "system");
-  const isWhole = !isCopy || (await copiedFile("index")).reasoning;
-  return [title(at), h("p", {}, link("Back to the transcript", "stream", { ...located(at.run, placeOf(at)), event: at.call })),
-    h("div", { class: "pair" },
-      card("Request", !isWhole && note("Private reasoning is left out of this copy."),
-        folded(isWhole ? "Exact text, as sent" : "As JSON", h("pre", { id: "exact" }, text)), folded("Tools and settings", pre(JSON.stringify(settings, null, 2))),
-        turns.map((turn) => h("div", {}, h("h3", {}, turn.role ?? turn.type ?? "user"), message(turn)))),
-      h("div", {}, h("div", { class: "card pinned" }, reply(events.find((event) => event.id === Number(at.call))))))];
 };

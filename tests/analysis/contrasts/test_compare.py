@@ -11,6 +11,7 @@ from pytest import approx
 from kibitz.analysis import compare, detectable, export, frame, report, write_report
 from kibitz.analysis.statistics import t_interval
 from kibitz.analysis.viewer import pages
+from kibitz.analysis.viewer.runs import Run
 from kibitz.engine import BadInput, run
 from kibitz.engine.log.reader import Store
 from support.bids import BIDS, bids
@@ -121,8 +122,8 @@ def test_no_table_page_or_panel_pools_two_levels(swept, tmp_path):
     page = (tmp_path / "page.html").read_text()
     assert "By bonus" in page and "Social against self, channel full (bonus = some)" in page
     with Store(swept) as store:
-        cells = {tuple(trial["cells"]) for trial in pages.overview(store)["trials"].values()}
-    assert cells == {("bonus = none",), ("bonus = some",)}
+        cells = {str(trial["cells"]) for trial in pages.overview(Run(store))["trials"].values()}
+    assert cells == {str([{"bonus": level}]) for level in ("none", "some")}
 
 
 def test_two_levels_that_share_a_trial_get_no_test_and_it_counts_once(tmp_path):

@@ -1,27 +1,26 @@
 import dataclasses
-import http.client
 import json
 import shutil
 import threading
-from concurrent.futures import ThreadPoolExecutor
-from urllib.parse import urlencode, urlsplit
+from urllib.parse import urlsplit
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from kibitz.agents.models.wire.reasoning import without_reasoning
 from kibitz.analysis import export
 from kibitz.analysis.viewer import publish
-from kibitz.analysis.viewer.pages import shown
+from kibitz.analysis.viewer.streams import shown
 from kibitz.engine import BadInput, run
 from kibitz.engine.log.events import Failed, encode
 from kibitz.replay import fork
 from support.brains import trader
-from support.cli import kibitz, start
+from support.cli import kibitz
 from support.harnesses import magpie, offers, stand_in
 from support.programs import need
 from support.server import Gate, ModelServer
 from support.studies import TERSE, study, write_toml
+from support.viewing import ask, first_episode, follow, go, hits_of, play, question, says
 
 MARKUP = "<img src=x onerror=\"document.title='run'\"><b id=bold>é🂡 50%</b>"
 TRIAL = "drugwars/social/full/1"
@@ -34,12 +33,7 @@ def thinker(request):
     return dataclasses.replace(answer, text=text, reasoning="hush field")
 
 
-@pytest.fixture(scope="module")
-def folder(tmp_path_factory):
-    return tmp_path_factory.mktemp("runs")
-
-
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="module", autouse=True)
 def sent(folder):
     with ModelServer(thinker) as server:
         settings = study(server, conditions=["social"])
@@ -49,89 +43,14 @@ def sent(folder):
     return server.requests
 
 
-@pytest.fixture(scope="module")
-def address(folder, sent):
-    process = start("view", folder, cwd=folder)
-    line = process.stdout.readline()
-    assert line, process.stderr.read()
-    yield line.split()[1]
-    process.terminate()
-    process.communicate(timeout=30)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    program = need("chromium", "install Chromium, for example with apt")
-    expect.set_options(timeout=30_000)
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
-
-
-@pytest.fixture
-def page(browser, address):
-    page, fetched, errors = browser.new_page(), [], []
-    page.on("request", lambda request: fetched.append(request.url))
-    page.on("pageerror", lambda error: errors.append(error))
-    page.on("console", lambda message: errors.append(message.text))
-    yield page
-    assert not page.locator("#bold").count()
-    page.close()
-    assert not errors
-    assert all(url.startswith((address, "file:", "data:")) for url in fetched)
-
-
-def play(path, settings):
-    """Playwright keeps a loop running in this thread."""
-    pool = ThreadPoolExecutor(1)
-    future = pool.submit(run, settings, path)
-    pool.shutdown(wait=False)
-    return future
-
-
-def go(page, address, view, **at):
-    page.goto(f"{address}#/{view}?{urlencode(at)}")
-
-
-def follow(page, name):
-    """By keyboard alone."""
-    target = page.get_by_role("link", name=name).first
-    target.wait_for()
-    for _ in range(60):
-        page.keyboard.press("Tab")
-        if target.evaluate("link => link === document.activeElement"):
-            return page.keyboard.press("Enter")
-    pytest.fail(f"Tab never reaches {name}")
-
-
-def first_episode(path):
-    row = min(export(path, "episodes"), key=lambda row: row["round"])
-    return {key: row[key] for key in ("trial", "round", "stream")}
-
-
-def says(page, text):
-    expect(page.locator("main")).to_contain_text(text)
-
-
-def ask(address, path, method="GET", **headers):
-    connection = http.client.HTTPConnection(urlsplit(address).netloc)
-    connection.request(method, path, headers=headers)
-    response = connection.getresponse()
-    response.text = response.read().decode()
-    connection.close()
-    return response
-
-
-def question(*parts):
-    return "/data?" + urlencode({"q": json.dumps(parts)})
-
-
 def test_the_keyboard_leads_from_a_curve_to_the_request_behind_a_move(page, address, sent):
     page.goto(address)
     follow(page, "main.db")
-    page.locator(".chart").wait_for()
-    for key in ("Tab", "ArrowRight", "Enter"):
+    says(page, "What limits the findings")
+    follow(page, "ada, round 1", enter=False)
+    for key in ("ArrowRight", "Enter"):
         page.keyboard.press(key)
-    says(page, "play/ada/1, round 2")
+    says(page, "Episode 1 of ada, round 2")
     for _ in range(2):
         page.keyboard.press("ArrowRight")
     says(page, "Move 2 of")
@@ -187,7 +106,7 @@ def test_a_search_passes_over_the_format_but_not_over_what_a_model_wrote(address
         return dataclasses.replace(trader(request), text='{"role":"assistant","haggle": 3}')
 
     def hits(name, words):
-        return json.loads(ask(address, question("search", name, [words])).text)["hits"]
+        return hits_of(address, name, words)
 
     with ModelServer(clerk) as server:
         play(folder / "clerk.db", study(server, ["ada"], days=2, conditions=["solo"])).result()
@@ -204,10 +123,10 @@ def test_a_failure_is_shown_without_its_address():
 
 def test_history_memory_and_influence_are_shown(page, address):
     go(page, address, "stream", **EPISODE)
-    follow(page, "read/ada")
+    follow(page, "What ada read")
     says(page, "r1/leaderboard")
     says(page, "Shown: r1/")
-    follow(page, TRIAL)
+    follow(page, "drugwars, social, channel full, repeat 1")
     follow(page, "Memory")
     says(page, "Before round 2")
     says(page, MARKUP)
@@ -218,14 +137,14 @@ def test_history_memory_and_influence_are_shown(page, address):
 
 def test_a_search_leads_to_the_move(page, address):
     go(page, address, "run", run="main.db")
-    says(page, "Trials")
+    says(page, "Mean score")
     page.keyboard.press("/")
     page.keyboard.insert_text("BOLD>é🂡 50%")
     page.keyboard.press("Enter")
     expect(page.locator("mark").first).to_have_text("bold>é🂡 50%")
-    follow(page, "round 1, play/")
+    follow(page, ", round 1")
     says(page, "Move 1 of")
-    assert json.loads(ask(address, question("search", "main.db", ["5_%"])).text)["hits"] == []
+    assert not hits_of(address, "main.db", "5_%")
 
 
 def test_a_fork_is_put_beside_its_parent_and_an_episode_beside_another(page, address):
@@ -233,11 +152,12 @@ def test_a_fork_is_put_beside_its_parent_and_an_episode_beside_another(page, add
     follow(page, "Compare with the parent")
     follow(page, "They first differ")
     expect(page.get_by_role("heading", name="Market")).to_have_count(2)
-    says(page, "main.db: play/ada/1")
+    says(page, "repeat 1 in main.db")
     go(page, address, "stream", **EPISODE)
     follow(page, "Compare with another")
-    follow(page, "play/bo/1")
-    says(page, "main.db: play/bo/1")
+    follow(page, "Episode 1 of bo")
+    says(page, "Side by side")
+    says(page, "Episode 1 of bo, round 2")
 
 
 def test_a_scripted_splendor_table_ends_with_the_final_points(page, address, folder):
@@ -255,7 +175,7 @@ def test_a_paper_is_shown_with_its_figure(page, address, folder):
     settings = {"arenas": ["mlr-bench"], "options": {}, "rounds": 1, "conditions": ["solo"]}
     play(folder / "paper.db", study(agents={"ada": "script/random"}, **settings)).result()
     go(page, address, "episodes", run="paper.db")
-    follow(page, "play/")
+    follow(page, "Episode 1 of")
     follow(page, "Last")
     says(page, "Handed in: results/paper.md")
     expect(page.locator("article img")).not_to_have_js_property("naturalWidth", 0)
@@ -274,18 +194,18 @@ def test_a_page_follows_a_run_that_is_being_written(page, address, folder):
         try:
             assert asked.wait(30)
             go(page, address, "run", run="live.db")
-            says(page, "0 of 2")
+            says(page, "episodes0 of 2")
         finally:
             gate.open()
         playing.result()
-    says(page, "2 of 2")
+    says(page, "episodes2 of 2")
 
 
 def test_a_copy_opens_from_disk_and_holds_reasoning_only_if_asked(page, folder, sent, tmp_path):
     assert kibitz("view", folder / "main.db", "--export", "public", cwd=tmp_path).returncode == 0
     assert not [file for file in tmp_path.rglob("*.js") if "hush" in file.read_text()]
     go(page, (tmp_path / "public/index.html").as_uri(), "search", q="id=bold")
-    follow(page, "round 1, play/")
+    follow(page, ", round 1")
     follow(page, "Exact request")
     says(page, "reasoning is left out")
 

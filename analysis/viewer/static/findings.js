@@ -1,0 +1,50 @@
+// What a run found, and what limits it.
+"use strict";
+
+function exampleLinks(run, plan, examples) {
+  if (!examples.length) return null;
+  const [a, b] = examples.map((one) => located(run, placeOf(one)));
+  const text = (one) => `${one.agent} under ${plan.trials[one.trial].condition}, ${roundText(one)}: ${figure(one.value)}`;
+  return links(link(`The clearest episode (${text(examples[0])})`, "stream", a), link(`Its counterpart (${text(examples[1])})`, "stream", b),
+    link("Side by side", "compare", { ...a, ...beside(b) }));
+}
+
+function intervalBar(row, reach) {
+  const x = (value) => `${50 + (46 * value) / reach}%`;
+  return svg("svg", { class: `bar ${row.is_claim ? "hue-0" : "hue-11"}`, "aria-hidden": "true" }, svg("line", { x1: "50%", x2: "50%", y2: "100%", class: "zero" }),
+    row.low != null && svg("line", { x1: x(row.low), x2: x(row.high), y1: "50%", y2: "50%" }), row.delta != null && svg("circle", { cx: x(row.delta), cy: "50%", r: 4 }));
+}
+
+// Rows share a scale only where they measure the same thing in the same arena.
+function contrastRows(rows) {
+  const scaleOf = (row) => JSON.stringify([row.metric, row.within.arena]);
+  const reach = new Map(grouped(rows, scaleOf).map(([scale, own]) => [scale, Math.max(...own.flatMap((row) => [row.low, row.high, row.delta]).map(Math.abs)) || 1]));
+  return rows.map((row) => h("div", { class: "contrast" },
+    h("div", {}, h("b", {}, row.factor === "agent" ? `${row.a} − ${row.b}` : `${row.agent ?? "Whole group"}: ${row.factor} ${row.a} − ${row.b}`),
+      note(`${row.metric}, rounds ${row.rounds}`.replace("rounds after", "after round"), `; ${levelsText(row.within)}`, row.is_forked && "; forked")),
+    intervalBar(row, reach.get(scaleOf(row))),
+    h("div", {}, h("b", {}, `${row.difference} `), row.verdict, note(row.low != null && `${row.level} ${row.interval}, Holm p ${row.p}. `, row.note))));
+}
+
+function analysed(found, draw) {
+  if (found.problem) return notice("bad", `The analysis failed: ${found.problem}`);
+  if (!found.findings) return card("What was found", note("Working out the findings…"));
+  return [found.pending && note("The run has changed since these findings were worked out. New ones are on their way."),
+    found.limits.length > 0 && notice("warning limits", h("h2", {}, "What limits the findings"), h("ul", {}, found.limits.map((text) => h("li", {}, text)))), draw()];
+}
+
+const headline = (run, plan, found) => analysed(found, () => card("What was found", note(found.scope),
+  found.findings.map(({ text, examples }) => h("div", { class: "finding" }, h("p", {}, text), exampleLinks(run, plan, examples))),
+  found.findings.some(({ examples }) => examples.length) && note("These episodes show the largest gap. They are not typical ones."),
+  contrastRows(found.leading), found.contrasts.length > 0 && links(link(`All ${figure(found.contrasts.length)} contrasts`, "contrasts", { run }))));
+
+views.contrasts = async (at) => {
+  const found = await load("findings", at.run);
+  return [h("h1", {}, "Contrasts"), analysed(found, () => {
+    const [controls, rows] = filtered("contrasts", at, found.contrasts, [["by", "Compared by", (row) => row.factor], ["metric", "Metric", (row) => row.metric],
+      ["agent", "Agent", (row) => (row.factor === "agent" ? [row.a, row.b] : row.agent ?? "Whole group")], ["verdict", "Verdict", (row) => row.verdict],
+      ...distinct(found.contrasts.flatMap((row) => Object.keys(row.within))).map((name) => [`at.${name}`, name, (row) => row.within[name]])]);
+    const [shown, pager] = paged("contrasts", at, rows);
+    return [controls, card("", note("Each is the first level minus the second, paired by repeat. The upright line is zero."), contrastRows(shown), pager)];
+  })];
+};

@@ -1,0 +1,84 @@
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect
+
+from kibitz.analysis import export
+from kibitz.engine import run
+from support.bids import bids
+from support.viewing import click, column, first_episode, go, says
+
+FAULTS = Path(__file__).with_name("layout_faults.js").read_text()
+LABELS = [f"Meta-Llama-3.1-405B-Instruct-Turbo-{n}" for n in range(11)] + ["深度求索" * 6]
+SOCIAL = {"conditions": ["social"], "repeats": 1}
+
+
+@pytest.fixture(scope="module", autouse=True)
+def runs(folder):
+    ring = {"history": {"network": "ring"}}
+    crowd = {"crowd": {"model": "script/follower", "count": 999}, "seed": "high"}
+    sparse = {"history": {"network": {"kind": "regular", "degree": 4}}, "generations": {}}
+    readers = {"arenas": ["drugwars"], "options": {"drugwars": {"days": 1}}}
+    studies = {
+        2: bids({"ada": "follower", "bo": "high"}, repeats=3),
+        12: bids(dict.fromkeys(LABELS, "adopter"), **SOCIAL, **ring, **readers),
+        1000: bids(crowd, **SOCIAL, **sparse),
+    }
+    return {size: run(settings, folder / f"{size}.db") for size, settings in studies.items()}
+
+
+@pytest.mark.parametrize("width", [390, 1280])
+@pytest.mark.parametrize("size", [2, 12, 1000])
+def test_nothing_is_clipped_covered_or_tiny(page, address, runs, size, width):
+    page.set_viewport_size({"width": width, "height": 800})
+    episode = first_episode(runs[size])
+    trial = {"trial": episode["trial"]}
+    for view, at, drawn in [
+        ("run", {}, ".finding"),
+        ("contrasts", {}, "h1:text-is('Contrasts')"),
+        ("episodes", {}, "h1:text-is('Episodes')"),
+        ("trials", {}, "h1:text-is('Trials')"),
+        ("trial", trial, "h1:text-is('Transcripts')"),
+        ("players", trial, "h1:text-is('Players')"),
+        ("influence", trial, "h1:text-is('Influence')"),
+        ("stream", episode | {"step": 1}, ".episode"),
+    ]:
+        go(page, address, view, run=runs[size].name, **at)
+        page.locator(drawn).first.wait_for()
+        assert (view, page.evaluate(FAULTS)) == (view, [])
+        assert page.locator("main tr, main svg a").count() < 400
+
+
+def test_the_measure_of_layout_finds_faults(page, address, runs):
+    go(page, address, "run", run=runs[2].name)
+    says(page, "All ")
+    page.locator(".finding").first.wait_for()
+    page.evaluate("""() => {
+      const [first, second, third] = document.querySelectorAll(".chart text");
+      first.setAttribute("y", second.getAttribute("y"));
+      third.setAttribute("x", -90);
+      third.style.fontSize = "5px";
+      document.querySelector(".finding").style.width = document.querySelector(".finding").style.maxWidth = "3000px";
+    }""")
+    kinds = {fault.partition(":")[0] for fault in page.evaluate(FAULTS)}
+    assert kinds == {"covered", "clipped", "tiny", "overflows", "the page scrolls sideways"}
+
+
+def test_a_ring_is_drawn_and_can_be_walked(page, address, runs):
+    go(page, address, "players", run=runs[12].name, trial=first_episode(runs[12])["trial"])
+    expect(page.locator(".network line")).to_have_count(24)
+    order = sorted(LABELS)
+    page.locator(".network").get_by_role("link", name=order[0], exact=True).press("Enter")
+    says(page, f"Sees: {order[1]}, {order[-1]}")
+
+
+def test_a_newcomer_among_a_thousand_leads_to_its_parent_and_its_episodes(page, address, runs):
+    row = next(row for row in export(runs[1000], "episodes") if row["parent"])
+    go(page, address, "players", run=runs[1000].name, trial=row["trial"])
+    says(page, "1 to 100 of 1,500")
+    page.get_by_role("combobox", name="Player").fill(row["label"])
+    page.keyboard.press("Enter")
+    says(page, f"Ancestors, from its parent back: {row['parent']}")
+    says(page, f"20 of 1,000 players nearest to {row['label']}")
+    click(page, "Its episodes")
+    expect(column(page, 1)).to_have_text([f"Episode 1 of {row['label']}"])
