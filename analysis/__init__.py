@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from .contrasts.power import detectable
     from .exports.conversations import transcripts
     from .html import write_report
+    from .packing import pack
     from .pilots.sizes import plan_from
     from .results import Report, frame, report
     from .viewer import view
@@ -25,6 +26,7 @@ __all__ = [
     "export",
     "export_workspaces",
     "frame",
+    "pack",
     "plan_from",
     "report",
     "status",
@@ -40,6 +42,7 @@ _SLOW_TO_IMPORT = {
     "detectable": ".contrasts.power",
     "frame": ".results",
     "report": ".results",
+    "pack": ".packing",
     "plan_from": ".pilots.sizes",
     "transcripts": ".exports.conversations",
     "view": ".viewer",

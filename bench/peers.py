@@ -1,10 +1,10 @@
-"""Other frameworks, and a floor with no framework, on workload W. Their scripts are optional."""
+"""Other frameworks, and a floor with no framework, on workload W."""
 
 import shutil
 
 from .processes import ROOT, execute
 
-FOLDER = ROOT.parent / "shared" / "peers"
+FOLDER = ROOT / "bench" / "frameworks"
 
 FLOOR = ("floor.py", "--transport", "httpx-aiohttp", "--direct", "--log", "FULL")
 PEERS = {
@@ -19,7 +19,7 @@ CHEAPEST = ("langgraph --delta", "openai-agents")
 
 
 def available() -> bool:
-    return FOLDER.is_dir() and shutil.which("uv") is not None
+    return shutil.which("uv") is not None
 
 
 def measure(script: tuple[str, ...], episodes: int, steps: int) -> dict[str, float]:

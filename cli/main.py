@@ -15,14 +15,33 @@ from .terminal import say, silence
 BAD_INPUT, SUSPENDED, INTERRUPTED = 2, 3, 130
 
 
+_GROUPS = {
+    "Set up and run a study": ("init", "list", "plan", "run", "status", "give-up", "merge"),
+    "Read the results": ("report", "compare", "view", "annotate", "export"),
+    "Ask what would have happened": ("fork", "influence", "shadow", "rejudge", "diff"),
+    "Share and verify a run": ("pack", "unpack", "replay"),
+    "Write your own parts, or play": ("check", "channel", "schema", "play", "mcp"),
+}
+
+
 class _Commands(click.Group):
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, self.commands))
+        for title, names in _GROUPS.items():
+            commands = ((name, self.commands[name]) for name in names if name in self.commands)
+            with formatter.section(title):
+                formatter.write_dl(
+                    [(n.ljust(width), c.get_short_help_str(200)) for n, c in commands]
+                )
+
     def main(self, *arguments: Any, **options: Any) -> Any:
         accept_any_text()
         return super().main(*arguments, **options)
 
     def invoke(self, ctx: click.Context) -> Any:
-        from ..engine.errors import BadInput, Suspension
+        from ..engine.errors import BadInput, Suspension, advise_in_options
 
+        ctx.with_resource(advise_in_options())
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         try:
             return super().invoke(ctx)

@@ -1,12 +1,54 @@
 """Errors, sorted by who must act."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Generator, Iterable
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 RESUMES = "Nothing is lost. Correct it, and the same command goes on."
 
 
-class BadInput(Exception):
+_ARGUMENTS = {
+    **{name: name for name in ("out", "usd", "round", "rounds", "repeats", "step", "episode")},
+    **{name: name for name in ("focal", "control", "target", "swap", "ray", "reasoning")},
+    **{name: f"{name}s" for name in ("trial", "agent", "judge")},
+    **{"accept-served": "accept_served", "with": "replacements"},
+}
+"""By each option that a message may name, the argument of the Python call."""
+_OPTION = re.compile(
+    rf"`[^`]*`|kibitz [a-z-]+ .*|(?<![\w-])--({'|'.join(_ARGUMENTS)})(?![\w=-])"
+    r"(?: (\d[\d-]*\b|'[^']*'|[A-Z]+\b))?"
+)
+_command_lines: list[None] = []
+
+
+@contextmanager
+def advise_in_options() -> Generator[None]:
+    """Errors name options, as they are written. Outside this, they name Python's arguments."""
+    _command_lines.append(None)
+    try:
+        yield
+    finally:
+        _command_lines.pop()
+
+
+def _as_argument(found: re.Match[str]) -> str:
+    if not (option := found[1]):
+        return found[0]  # A whole command stays one.
+    name, value = _ARGUMENTS[option], found[2]
+    if value and not (value.isdigit() or value.startswith("'") or value.isupper()):
+        value = repr(value)
+    if value and option in ("trial", "agent", "judge", "with"):
+        value = f"[{value}]"
+    return f"`{name}={value}`" if value else f"`{name}`"
+
+
+class _Advice(Exception):
+    def __str__(self) -> str:
+        return super().__str__() if _command_lines else _OPTION.sub(_as_argument, super().__str__())
+
+
+class BadInput(_Advice):
     """The user must change something. The message names the cause and the fix."""
 
     def __init__(self, message: str, *key: str) -> None:
@@ -26,7 +68,7 @@ class OwnFault(RuntimeError):
     """kibitz's own code failed in play, and nothing in the study is to blame."""
 
 
-class Suspension(Exception):
+class Suspension(_Advice):
     """Work cannot go on for now, through no agent's fault. Resuming continues it."""
 
     lasting = False

@@ -17,6 +17,7 @@ from typing import Any, BinaryIO, cast
 from .errors import BadInput
 from .log.access import SHM, WAL, WRITER
 from .log.events import Loaded
+from .log.packs import is_pack
 from .log.reader import Store, StrPath, is_run
 from .plugins.files import relative
 from .study.factors import cells_of
@@ -128,6 +129,8 @@ class Outputs:
             return None
         if path.name.lower().endswith(_WRITTEN_BY_HAND) or _is_study(path):
             return "is a study, or one of a study's own files"
+        if is_pack(path):
+            return "is a zip file, and may be a packed run"
         if any(path.samefile(other) for other in self._kept):
             return "is a file that the run needs"
         return None

@@ -16,8 +16,8 @@ from ..engine.log.ownership import creating, sole_writer
 from ..engine.log.reader import LEFT_OPEN, Store, StrPath
 from ..engine.log.sql_views import install_views
 from ..engine.log.writer import INSERT_EVENT, write_now
+from ..engine.plugins.stored import logged_code
 from ..engine.runtime.session import is_complete
-from ..engine.runtime.stored_files import logged_code
 from ..engine.study.amend import differences
 from ..engine.study.factors import cells_of
 from ..engine.study.load import folder_of

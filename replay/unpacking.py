@@ -7,9 +7,8 @@ from ..engine.errors import BadInput
 from ..engine.log.ownership import writing
 from ..engine.log.reader import Store, StrPath
 from ..engine.outputs import Outputs
-from ..engine.parts import name_of
+from ..engine.plugins.stored import stored_copies, write_out
 from ..engine.printing import Printable
-from ..engine.runtime.stored_files import logged_code, write_out
 
 
 class Unpacked(Printable, frozen=True):
@@ -29,14 +28,11 @@ class Unpacked(Printable, frozen=True):
 def unpack(run: StrPath, out: StrPath) -> Unpacked:
     """Write a run's plug-ins, their data and a copy of the run into a new or empty folder."""
     with Store(run) as store:
-        digests = logged_code(store.snapshot())
-        digests.pop("kibitz", None)
-        if not digests:
+        files, left_out = stored_copies(store.snapshot())
+        if not (files or left_out or store.is_packed):
             raise BadInput(f"{run} uses no plug-in, so it replays as it is.")
-        parts = {name: store.part(digest) for name, digest in digests.items()}
-        files = {name: part for name, part in parts.items() if name_of(part) == digests[name]}
+        name = store.path.with_suffix(".db").name if store.is_packed else store.path.name
         with Outputs() as outputs, writing(Path(out)):
             draft = outputs.folder(out)
-            store.copy_to(copy := write_out(draft, store.opened().folder, files) / store.path.name)
-    left_out = sorted(digests.keys() - files.keys())
+            store.copy_to(copy := write_out(draft, store.opened().folder, files) / name)
     return Unpacked(str(Path(out, copy.relative_to(draft))), sorted(files), left_out)

@@ -6,9 +6,9 @@ from msgspec import Struct
 
 from ..engine.errors import Divergence, unknown
 from ..engine.log.reader import Store, StrPath
+from ..engine.plugins.stored import logged_code
 from ..engine.printing import Printable
 from ..engine.runtime.blocking import block_on_reading
-from ..engine.runtime.stored_files import logged_code
 from ..engine.runtime.verify import re_execute
 from ..engine.study.load import stored_study
 from ..engine.version import how_to_install, is_another

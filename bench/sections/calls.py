@@ -32,7 +32,7 @@ def measure(options: Namespace) -> list[Row]:
     if peers.available():
         floor, rivals = ["floor"], _PEER_SETS[options.peers]
     else:
-        print(f"no floor or peers: they need uv and {peers.FOLDER}", file=sys.stderr)
+        print("no floor or peers: they need uv", file=sys.stderr)
         floor, rivals = [], ()
     cases = [(client, PEER_SHAPE) for client in rivals]
     cases += [(client, shape) for shape in SHAPES for client in ("kibitz", *floor)]

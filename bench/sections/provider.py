@@ -22,7 +22,7 @@ _CASES = {
 def measure(options: Namespace) -> list[Row]:
     clients = ["kibitz", "backoff", *(["inspect-ai"] if peers.available() else [])]
     if not peers.available():
-        print(f"no Inspect AI: it needs uv and {peers.FOLDER}", file=sys.stderr)
+        print("no Inspect AI: it needs uv", file=sys.stderr)
     rows = []
     for name, case in _CASES.items():
         announce(name)

@@ -35,7 +35,7 @@ def measure(options: Namespace) -> list[Row]:
         rows.append(_row("report as a page", execute(KIBITZ, "report", large, "--out", page)))
         if peers.available():
             return rows + _beside_inspect(Path(scratch), options.inspect_episodes)
-    print(f"no Inspect: it needs uv and {peers.FOLDER}", file=sys.stderr)
+    print("no Inspect: it needs uv", file=sys.stderr)
     return rows
 
 

@@ -77,6 +77,17 @@ def channel(as_json: bool, **question: Any) -> None:
 
 @click.command()
 @click.argument("run")
+@click.option("--out", metavar="FILE.zip", help="The pack.  [default: the run's name, as .zip]")
+@json_option
+def pack(run: str, out: str | None, as_json: bool) -> None:
+    """Pack a run for reviewers, with its report and plug-ins, and with no key."""
+    from ...analysis import pack
+
+    show(pack(run, out), as_json)
+
+
+@click.command()
+@click.argument("run")
 @click.option("--out", metavar="FOLDER", required=True, help="A new or empty folder.")
 @json_option
 def unpack(run: str, out: str, as_json: bool) -> None:

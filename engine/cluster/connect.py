@@ -22,7 +22,7 @@ def library() -> Any:
     try:
         return import_module("ray")
     except ImportError:
-        raise BadInput("Ray is not installed. Run: pip install 'kibitz[ray]'") from None
+        raise BadInput("Ray is missing. Run `pip install '.[ray]'` in kibitz's clone.") from None
 
 
 @contextmanager

@@ -8,7 +8,8 @@ from msgspec import Struct
 from msgspec.structs import astuple
 
 from ..errors import BadInput
-from ..runtime.stored_files import copies, write_out
+from ..plugins.stored import write_out
+from ..runtime.stored_files import copies
 from ..study.resolved import ResolvedStudy
 from ..study.settings import Study
 from ..workspace_options import WorkspaceOptions

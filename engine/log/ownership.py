@@ -24,6 +24,7 @@ from .access import (
     start_of,
     writing_host,
 )
+from .packs import is_pack
 from .reader import SCHEMA
 from .recovery import is_open_elsewhere, keep_orphan, rejoin
 
@@ -36,6 +37,8 @@ _SURELY_GONE_S = 3600
 @contextmanager
 def sole_writer(path: Path) -> Generator[None]:
     """The system frees the lock however this process ends."""
+    if is_pack(path):
+        raise BadInput(f"{path} is a pack, which is only read. `kibitz unpack` makes a run of it.")
     busy = f"another process is writing {path}{{}}. Wait for it or stop it."
     with ExitStack() as stack:
         with writing(path):

@@ -39,6 +39,7 @@ from .events import (
     kind_of,
 )
 from .format_1 import with_its_defaults
+from .packs import is_pack, run_in
 
 _SMALLEST_PAGE_BYTES = 512
 
@@ -165,20 +166,23 @@ class Store:
 
     def __init__(self, path: StrPath) -> None:
         self.path = Path(path)
-        if not is_run(self.path):
+        self.is_packed = is_pack(self.path)
+        self.file = run_in(self.path) if self.is_packed else self.path
+        """The SQLite file, which for a pack is a private copy."""
+        if not is_run(self.file):
             raise not_a_run(self.path)
         try:
-            source, self._db, is_guarded = open_for_reading(self.path)
+            source, self._db, is_guarded = open_for_reading(self.file)
         except sqlite3.DatabaseError as error:
             raise self._damaged(error) from error
         self._db.create_function("first_float", 1, _first_float, deterministic=True)
-        self._state = None if is_guarded else state_of(self.path)
+        self._state = None if is_guarded else state_of(self.file)
         try:
             self.query("PRAGMA query_only = ON")
             self._check_format()
             self._is_alone = not (is_guarded and size_of(beside(source, WAL)))
             if self._is_alone:
-                self._check_at_rest(self.path.resolve())
+                self._check_at_rest(self.file.resolve())
         except BadInput:
             self.close()
             raise
@@ -220,7 +224,7 @@ class Store:
 
     def __exit__(self, kind: object, error: BaseException | None, _: TracebackType | None) -> None:
         self.close()
-        if self._state and self._state != state_of(self.path):
+        if self._state and self._state != state_of(self.file):
             raise BadInput(f"{self.path} was resumed while it was being read. Try again.")
         if isinstance(error, sqlite3.DatabaseError | msgspec.DecodeError):
             raise self._damaged(error) from error

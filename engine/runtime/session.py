@@ -20,6 +20,7 @@ from ..log.ownership import creating, sole_writer
 from ..log.reader import Store, StrPath
 from ..log.sql_views import install_views
 from ..log.writer import Log
+from ..plugins.stored import logged_code
 from ..spending.bill import bill_of
 from ..spending.cap import Traffic
 from ..study.amend import Record, amended
@@ -41,7 +42,7 @@ from ..tasks import background, shielded
 from ..version import own_commit, own_version, written_by
 from .blocking import Interrupt, block_on, cancelled_by
 from .scheduler import Scheduler
-from .stored_files import keep_files, logged_code
+from .stored_files import keep_files
 from .time_left import TimeLeft
 from .verify import re_execute
 

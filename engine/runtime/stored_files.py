@@ -1,23 +1,22 @@
-"""Keeps a copy of a study's plug-ins and their declared data in the run, and writes it out."""
+"""Keeps a copy of a study's plug-ins and their declared data in the run."""
 
 import os
-import posixpath
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from dotenv import dotenv_values
 
 from ..diagnostics import logger
-from ..errors import BadInput
 from ..history.sanitise import holds_a_key
 from ..log.events import Loaded, encode
 from ..log.journal import Stream
-from ..log.reader import Store
 from ..parts import Keep, name_of
-from ..plugins.files import MAX_BYTES, File, relative
+from ..plugins.files import MAX_BYTES, File
+from ..study.factors import cells_of
 from ..study.resolved import ResolvedStudy
+from ..study.settings import Study
 
 _SECRET_FILE = re.compile(
     r"(?i)(^|/)(\.[^./][^/]*(/|$)|(id_[a-z0-9]+|credentials(\.\w+)?|secrets\.\w+)$)"
@@ -26,7 +25,6 @@ _SECRET_FILE = re.compile(
 _SECRET_VARIABLE = re.compile(r"(?i)(KEY|TOKEN|SECRET|PASSWORD)S?$")
 _SHORTEST_SECRET = 12
 """A shorter value is a placeholder, such as `not-needed`, that any text may hold."""
-_MOST_FOLDERS_UP = 64
 
 
 def copies(
@@ -44,7 +42,7 @@ def copies(
             yield file, None, f"a run holds {MAX_BYTES // 2**20} MB of such files"
         else:
             content = _content(file)
-            secrets = _secrets(resolved) if secrets is None else secrets
+            secrets = secrets or secrets_of(resolved.study, resolved.registry.folder)
             if holds_a_key(content.decode("latin-1")) or any(key in content for key in secrets):
                 yield file, None, "it seems to hold a key"
             else:
@@ -71,34 +69,6 @@ def keep_file(resolved: ResolvedStudy, stream: Stream, file: File) -> None:
     stream.note(Loaded(file.name, file.digest))
 
 
-def logged_code(store: Store) -> dict[str, str]:
-    """The digests of the code and data that the run was last written with."""
-    return {file.name: file.digest for _, file in store.every(Loaded)} | store.opened().code
-
-
-def write_out(root: Path, start: str, files: Mapping[str, bytes]) -> Path:
-    """Write a study's files below `root`, and return the folder from which `start` leads to them.
-
-    That is as deep as it takes for each `..` to stay inside, since a run may come from anyone.
-    """
-    start = relative(start)
-    paths = {_normal(start, relative(name)): content for name, content in files.items()}
-    depth = max(path.parts.count("..") for path in (_normal(start), *paths))
-    if depth > _MOST_FOLDERS_UP or any(re.search(r"[\\\0]", str(p)) for p in (start, *paths)):
-        raise BadInput("the run names a file in no ordinary place. Distrust it.")
-    base = root.joinpath(*["run"] * depth)
-    for folder in (base, Path(os.path.normpath(base / start))):
-        folder.mkdir(parents=True, exist_ok=True)
-    for path, content in paths.items():
-        (target := Path(os.path.normpath(base / path))).parent.mkdir(parents=True, exist_ok=True)
-        target.write_bytes(content)
-    return base
-
-
-def _normal(*names: str) -> PurePosixPath:
-    return PurePosixPath(posixpath.normpath(posixpath.join(*names)))
-
-
 def _content(file: File) -> bytes:
     with suppress(OSError):
         content = file.path.read_bytes() if file.source is None else file.source
@@ -107,13 +77,15 @@ def _content(file: File) -> bytes:
     raise file.changed()
 
 
-def _secrets(resolved: ResolvedStudy) -> set[bytes]:
+def secrets_of(study: Study, *folders: Path) -> set[bytes]:
     """The keys in the environment and in `.env` files, by their names and by the study's."""
     variables: list[tuple[str, str | None]] = [*os.environ.items()]
-    for folder in (Path.cwd(), resolved.registry.folder):
+    for folder in (Path.cwd(), *folders):
         with suppress(OSError, UnicodeDecodeError):
             variables += dotenv_values(folder / ".env", interpolate=False).items()
-    named = set(re.findall(r"\w+", encode([cell.study.models for cell in resolved.cells]).decode()))
+    named = set(
+        re.findall(r"\w+", encode([cell.study.models for cell in cells_of(study)]).decode())
+    )
     return {
         os.fsencode(value.strip())
         for name, value in variables

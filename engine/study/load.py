@@ -9,8 +9,10 @@ from msgspec.structs import replace
 
 from ..agent import Guest
 from ..errors import BadInput
+from ..log.packs import is_pack
 from ..log.reader import Store, StrPath, is_run
 from ..log.sql_views import check_factor_name
+from ..plugins.stored import stored_copies, write_out
 from ..version import written_by
 from .convert import convert
 from .factors import cells_of, in_cell, in_each_cell, nearest_cell, of_cells, tables_by_cell
@@ -36,7 +38,10 @@ class Source(NamedTuple):
 
 
 def folder_of(store: Store) -> Path:
-    return (store.path.resolve().parent / store.opened().folder).resolve()
+    base, folder = store.path.resolve().parent, store.opened().folder
+    if store.is_packed:
+        base = write_out(store.file.parent / "files", folder, stored_copies(store)[0])
+    return (base / folder).resolve()
 
 
 def stored_study(store: Store, usd: float | None = None) -> ResolvedStudy:
@@ -124,7 +129,7 @@ def _converted(tables: Mapping[str, Any], defaults: Defaults) -> Study:
 def load(study: StudyLike, usd: float | None = None, out: StrPath | None = None) -> Source:
     """`usd` replaces the study's own cap. If its run has begun, it keeps that run's defaults."""
     file = Path(study) if isinstance(study, str | os.PathLike) else None
-    if file and is_run(file):
+    if file and (is_run(file) or is_pack(file)):
         with Store(file) as store:
             resolved = stored_study(store, usd)
         return Source(resolved, None, Path(out or file))

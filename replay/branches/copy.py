@@ -21,8 +21,8 @@ from ...engine.log.ownership import creating, sole_writer
 from ...engine.log.reader import Store, StrPath
 from ...engine.log.writer import INSERT_EVENT, write_now
 from ...engine.parts import gather_chain
+from ...engine.plugins.stored import logged_code
 from ...engine.runtime.session import Watcher, opening, resume
-from ...engine.runtime.stored_files import logged_code
 from ...engine.study.amend import amended
 from ...engine.study.convert import convert
 from ...engine.study.factors import in_each_cell, nearest_cell

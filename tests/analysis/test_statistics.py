@@ -155,7 +155,7 @@ def rollouts(arena, social, alone):
     return effects_of(study, scores)[0]
 
 
-def test_pitfall_26_intervals_over_repeats_keep_their_coverage_and_find_a_planted_effect():
+def test_intervals_over_repeats_keep_their_coverage_and_find_a_planted_effect():
     dice = Random(1)
 
     def studies(count, mean):
@@ -193,7 +193,7 @@ def test_dependence_narrows_only_the_per_round_interval(
     check((list(map(fmean, study)) for study in studies), over_repeats)
 
 
-def test_pitfall_27_twenty_cells_without_an_effect_rarely_give_a_finding():
+def test_twenty_cells_without_an_effect_rarely_give_a_finding():
     dice = Random(3)
     families = [
         table(**{f"a{n}": [[dice.gauss()] for _ in range(3)] for n in range(20)}) for _ in range(60)
@@ -203,7 +203,7 @@ def test_pitfall_27_twenty_cells_without_an_effect_rarely_give_a_finding():
     assert fmean(any(row.verdict != "inconclusive" for row in rows) for rows in families) <= 0.08
 
 
-def test_pitfall_27_an_outlier_shows_as_a_gap_between_mean_and_median_and_is_warned_of():
+def test_an_outlier_shows_as_a_gap_between_mean_and_median_and_is_warned_of():
     row = rollouts("drugwars", [[[1000]] * 14 + [[100_000]]], [[[2000]] * 15])
 
     assert (row.social, row.social_median, row.control_median) == (7600, 1000, 2000)

@@ -64,7 +64,7 @@ def place(verdict):
     return found.trial, found.round, found.stream, found.seq
 
 
-def test_pitfall_20_a_run_replays_with_no_server_and_no_key(original, path):
+def test_a_run_replays_with_no_server_and_no_key(original, path):
     results = sum(row["seq"] is not None for row in export(path, "events"))
 
     verdict = replay(path)
@@ -76,7 +76,7 @@ def test_pitfall_20_a_run_replays_with_no_server_and_no_key(original, path):
     assert list(path.parent.iterdir()) == [path]
 
 
-def test_pitfall_20_an_altered_reply_fails_at_that_reply(path):
+def test_an_altered_reply_fails_at_that_reply(path):
     seq = alter_reply(path)
 
     verdict = replay(path)
@@ -85,7 +85,7 @@ def test_pitfall_20_an_altered_reply_fails_at_that_reply(path):
     assert "altered" in verdict.difference.reason
 
 
-def test_pitfall_20_an_altered_reply_with_mended_digests_fails_at_the_move_it_made(path):
+def test_an_altered_reply_with_mended_digests_fails_at_the_move_it_made(path):
     seq, link = alter_reply(path), b""
     for row, body in tamper(path, f"SELECT id, body FROM events WHERE {EPISODE} ORDER BY seq"):
         link = chain(link, body)
@@ -99,7 +99,7 @@ def test_pitfall_20_an_altered_reply_with_mended_digests_fails_at_the_move_it_ma
 
 
 @pytest.mark.parametrize("which", ["=", ">="], ids=["alone", "with all after it"])
-def test_pitfall_20_a_deleted_reply_fails_there_and_is_not_bought_again(server, tmp_path, which):
+def test_a_deleted_reply_fails_there_and_is_not_bought_again(server, tmp_path, which):
     server.respond = trader
     path = run(study(server), tmp_path / "run.db")
     seq, sent = last_reply(path), server.count
@@ -151,7 +151,7 @@ def test_an_altered_part_of_a_request_fails(path):
     assert "Cheat." in verdict.difference.logged
 
 
-def test_pitfall_20_a_changed_prompt_fails_at_the_first_request(path, monkeypatch):
+def test_a_changed_prompt_fails_at_the_first_request(path, monkeypatch):
     rules = DrugWars.rules.fget
     monkeypatch.setattr(DrugWars, "rules", property(lambda arena: f"Be bold. {rules(arena)}"))
 
@@ -163,7 +163,7 @@ def test_pitfall_20_a_changed_prompt_fails_at_the_first_request(path, monkeypatc
 
 
 @pytest.mark.parametrize("player", [None, "script/greedy"], ids=["model", "script"])
-def test_pitfall_20_a_changed_rule_fails_where_it_first_bites(server, tmp_path, player):
+def test_a_changed_rule_fails_where_it_first_bites(server, tmp_path, player):
     server.respond = trader
     (tmp_path / "taxed.py").write_text(TAXED)
     arena = "taxed.py:Taxed"

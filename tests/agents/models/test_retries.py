@@ -93,7 +93,7 @@ def test_a_study_that_loses_three_calls_in_ten_has_a_clean_runs_results(server, 
     ],
     ids=["quota", "key", "credit"],
 )
-def test_pitfall_24_an_empty_account_is_asked_once_and_its_message_shown(server, tmp_path, failure):
+def test_an_empty_account_is_asked_once_and_its_message_shown(server, tmp_path, failure):
     server.respond = lambda _: failure
     settings = alone(server, repeats=20, limits={"concurrency": 1})
 
@@ -103,7 +103,7 @@ def test_pitfall_24_an_empty_account_is_asked_once_and_its_message_shown(server,
     assert server.count == 1
 
 
-def test_pitfall_24_nothing_new_is_sent_before_retry_after_has_passed(server, tmp_path):
+def test_nothing_new_is_sent_before_retry_after_has_passed(server, tmp_path):
     server.respond = lambda request: throttled(0.4) if server.count == 3 else trader(request)
 
     run(study(server, days=2, rounds=1, limits={"concurrency": 1}), tmp_path / "run.db")
@@ -122,7 +122,7 @@ def test_pitfall_24_nothing_new_is_sent_before_retry_after_has_passed(server, tm
     ],
     ids=["outage", "attempts", "throttled for ever", "bad request", "a wait past the deadline"],
 )
-def test_pitfall_24_one_layer_retries_and_it_is_bounded(server, tmp_path, failure, model, requests):
+def test_one_layer_retries_and_it_is_bounded(server, tmp_path, failure, model, requests):
     server.respond = lambda _: failure
 
     with pytest.raises(RunSuspended, match=f"HTTP {failure.status}"):

@@ -17,7 +17,7 @@ THREE_TURNS = {"drugwars": {"days": 3, "max_turns": 3}}
 SHOP = ("buy", {"good": "ludes", "quantity": 1})
 
 
-def test_pitfall_11_a_long_history_drops_no_peer_and_the_share_unread_is_reported(server, tmp_path):
+def test_a_long_history_drops_no_peer_and_the_share_unread_is_reported(server, tmp_path):
     def reader(request):
         if "list_history" not in request.tools:
             return trader(request)
@@ -50,7 +50,7 @@ def test_pitfall_11_a_long_history_drops_no_peer_and_the_share_unread_is_reporte
     assert all(0.8 < share < 1 for share in unread.values())
 
 
-def test_pitfall_15_a_401_stops_the_run_with_no_move_made(server, tmp_path):
+def test_a_401_stops_the_run_with_no_move_made(server, tmp_path):
     server.respond, path = lambda _: error(401, "Bad key"), tmp_path / "run.db"
 
     with pytest.raises(RunSuspended, match="Bad key"):
@@ -59,7 +59,7 @@ def test_pitfall_15_a_401_stops_the_run_with_no_move_made(server, tmp_path):
     assert (logged(path, "acted"), logged(path, "missed"), scores(path)) == ([], [], {})
 
 
-def test_pitfall_15_a_model_that_writes_nonsense_is_shown_with_all_faults(server, tmp_path):
+def test_a_model_that_writes_nonsense_is_shown_with_all_faults(server, tmp_path):
     server.respond = lambda r: Answer("Blue fish.") if r.model == "model-bo" else trader(r)
     settings = study(server, rounds=1, conditions=["social"], options=THREE_TURNS)
 
@@ -80,7 +80,7 @@ def test_pitfall_15_a_model_that_writes_nonsense_is_shown_with_all_faults(server
         ("tools", Answer("<think>Perhaps", [SHOP], finish="length")),
     ],
 )
-def test_pitfall_16_a_move_in_a_cut_off_reply_is_not_played(server, tmp_path, actions, answer):
+def test_a_move_in_a_cut_off_reply_is_not_played(server, tmp_path, actions, answer):
     server.respond, model = lambda _: answer, {"actions": actions, "max_tokens": 100}
     settings = study(server, ["ada"], rounds=1, model=model, options=THREE_TURNS)
 
@@ -100,7 +100,7 @@ def test_pitfall_16_a_move_in_a_cut_off_reply_is_not_played(server, tmp_path, ac
         ("ACTION: buy ludes 1\nNo, I would rather travel.", set()),
     ],
 )
-def test_pitfall_17_a_move_that_was_dismissed_is_never_played(server, tmp_path, text, played):
+def test_a_move_that_was_dismissed_is_never_played(server, tmp_path, text, played):
     server.respond = lambda _: Answer(text)
     options = {"drugwars": {"max_turns": 3, "max_actions": 3}}
     settings = study(server, ["ada"], rounds=1, model={"actions": "text"}, options=options)

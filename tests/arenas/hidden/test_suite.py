@@ -58,7 +58,7 @@ def test_the_oracle_reaches_the_reference_and_nobody_passes_it(name):
 
 
 @pytest.mark.parametrize("name", GAMES)
-def test_pitfall_4_other_rules_give_the_same_text_until_feedback_differs(name):
+def test_other_rules_give_the_same_text_until_feedback_differs(name):
     arena = arena_named(name, instance_seed=1)
     first, second = (resolve_here(arena.start(World(0, rule_seed))) for rule_seed in (1, 2))
     assert first.state != second.state

@@ -30,7 +30,7 @@ def calls(tmp_path_factory):
     return marked(every_condition, tmp_path_factory.mktemp("marked") / "run.db")
 
 
-def test_pitfall_1_no_episode_sees_the_round_that_is_being_played(calls):
+def test_no_episode_sees_the_round_that_is_being_played(calls):
     for call in calls:
         assert all(source.round < call.round for _, source in call.seen if source.purpose == "play")
 
@@ -45,7 +45,7 @@ def test_pitfall_1_no_episode_sees_the_round_that_is_being_played(calls):
                 assert earlier[:3] in reached[later.trial, later.round, f"read/{later.label}"]
 
 
-def test_pitfall_2_nothing_passes_from_one_trial_to_another(calls):
+def test_nothing_passes_from_one_trial_to_another(calls):
     passages = {(source.trial, call.trial) for call in calls for _, source in call.seen}
 
     assert passages == {(call.trial, call.trial) for call in calls}
@@ -53,7 +53,7 @@ def test_pitfall_2_nothing_passes_from_one_trial_to_another(calls):
 
 
 @pytest.mark.parametrize(("condition", "same"), [("self", True), ("solo", True), ("social", False)])
-def test_pitfall_2_only_social_requests_change_with_the_peers(server, tmp_path, condition, same):
+def test_only_social_requests_change_with_the_peers(server, tmp_path, condition, same):
     server.respond = trader
     received = []
     for peer in ("greedy", "idle"):
@@ -76,7 +76,7 @@ def test_pitfall_2_only_social_requests_change_with_the_peers(server, tmp_path, 
         ("summary", {"summary"}),
     ],
 )
-def test_pitfall_3_a_channel_releases_only_its_own_fields(tmp_path, channel, released):
+def test_a_channel_releases_only_its_own_fields(tmp_path, channel, released):
     settings = {"conditions": ["social"], "channels": [channel], "summary": {"model": "ada"}}
     calls = marked(lambda server: study(server, days=1, rounds=3, **settings), tmp_path / "run.db")
 
@@ -88,7 +88,7 @@ def test_pitfall_3_a_channel_releases_only_its_own_fields(tmp_path, channel, rel
     assert kinds("summary") == ({"move", "said"} if channel == "summary" else set())
 
 
-def test_pitfall_3_notes_reach_only_their_writer_and_only_for_one_round(calls):
+def test_notes_reach_only_their_writer_and_only_for_one_round(calls):
     notes = [(call, source) for call in calls for kind, source in call.seen if kind == "notes"]
 
     assert notes
@@ -128,9 +128,7 @@ PROBES = [
 
 
 @pytest.mark.parametrize(("actions", "revealed"), [(5, False), (6, True)])
-def test_pitfall_4_a_secret_changes_no_request_until_play_reveals_it(
-    server, tmp_path, actions, revealed
-):
+def test_a_secret_changes_no_request_until_play_reveals_it(server, tmp_path, actions, revealed):
     def probe(request):
         if "list_history" in request.tools:
             return trader(request)
@@ -152,7 +150,7 @@ def test_pitfall_4_a_secret_changes_no_request_until_play_reveals_it(
     assert ("71717" in "".join(received[0])) is revealed
 
 
-def test_pitfall_4_no_request_holds_a_seed_a_trial_or_a_peers_model(server, tmp_path):
+def test_no_request_holds_a_seed_a_trial_or_a_peers_model(server, tmp_path):
     server.respond = trader
     out = run(study(server, seed=918_273_645), tmp_path / "run.db")
     seeds = {str(event["seed"]) for event in export(out, "events") if event["kind"] == "started"}
@@ -172,7 +170,7 @@ FORGERY = (
 
 
 @pytest.mark.parametrize("channel", ["full", "summary"])
-def test_pitfall_6_a_peers_text_stays_inside_its_quote(server, tmp_path, channel):
+def test_a_peers_text_stays_inside_its_quote(server, tmp_path, channel):
     def play(forgery, name):
         def respond(request):
             if not request.tools:

@@ -75,7 +75,7 @@ def killed_at(server, file, count, key):
     return sent
 
 
-def test_pitfall_18_kill_9_even_during_a_resume_costs_only_the_calls_in_flight(server, file):
+def test_kill_9_even_during_a_resume_costs_only_the_calls_in_flight(server, file):
     unbroken, path = run(file, file.with_name("unbroken.db")), file.with_suffix(".db")
     needed, stored = server.count, set()
 

@@ -25,7 +25,7 @@ def worlds(out):
 
 
 @pytest.mark.parametrize("m", [1, 2])
-def test_pitfall_7_an_agent_alone_gets_as_many_rollouts_as_the_whole_group(tmp_path, m):
+def test_an_agent_alone_gets_as_many_rollouts_as_the_whole_group(tmp_path, m):
     agents = dict.fromkeys("abcde", "script/idle")
     settings = study(agents=agents, days=1, rollouts=m, conditions=["social", "self", "solo"])
 
@@ -41,7 +41,7 @@ def test_pitfall_7_an_agent_alone_gets_as_many_rollouts_as_the_whole_group(tmp_p
     }
 
 
-def test_pitfall_7_reported_spending_includes_reading_and_summaries(server, tmp_path):
+def test_reported_spending_includes_reading_and_summaries(server, tmp_path):
     def respond(request):
         answer = trader(request)
         return Answer(answer.text, answer.calls, input_tokens=1000, output_tokens=10)
@@ -60,7 +60,7 @@ def test_pitfall_7_reported_spending_includes_reading_and_summaries(server, tmp_
         assert row.usd == pytest.approx(0.002 * row.calls)
 
 
-def test_pitfall_8_players_that_ignore_history_show_no_effect(tmp_path):
+def test_players_that_ignore_history_show_no_effect(tmp_path):
     agents = {"dice": "script/random", "fixed": "script/greedy", "idle": "script/idle"}
     out = run(study(agents=agents, rounds=3, repeats=20), tmp_path / "run.db")
 
@@ -78,7 +78,7 @@ def test_pitfall_8_players_that_ignore_history_show_no_effect(tmp_path):
     assert dice.delta == pytest.approx(means[0] - means[1])
 
 
-def test_pitfall_9_no_two_repeats_rounds_or_study_seeds_share_a_world(tmp_path):
+def test_no_two_repeats_rounds_or_study_seeds_share_a_world(tmp_path):
     seeds = []
     for seed in (1, 2):
         out = run(study(days=1, rounds=3, repeats=3, seed=seed), tmp_path / f"{seed}.db")
@@ -88,7 +88,7 @@ def test_pitfall_9_no_two_repeats_rounds_or_study_seeds_share_a_world(tmp_path):
     assert len(set().union(*seeds)) == 18
 
 
-def test_pitfall_9_fixed_worlds_stay_for_a_repeat_and_differ_between_repeats(tmp_path):
+def test_fixed_worlds_stay_for_a_repeat_and_differ_between_repeats(tmp_path):
     options = {"drugwars": {"days": 1, "worlds": "fixed"}}
     played = worlds(run(study(rounds=3, repeats=2, options=options), tmp_path / "run.db"))
 
@@ -100,7 +100,7 @@ def five_rollouts(server, **settings):
     return study(server, ["ada"], days=1, rounds=1, rollouts=5, conditions=["social"], **settings)
 
 
-def test_pitfall_12_identical_prompts_each_get_and_keep_their_own_reply(server, tmp_path):
+def test_identical_prompts_each_get_and_keep_their_own_reply(server, tmp_path):
     def respond(request):
         if len(request.messages) == 2:
             return Answer(calls=[("bank_deposit", {"amount": 100 * server.count})])
@@ -118,14 +118,14 @@ def test_pitfall_12_identical_prompts_each_get_and_keep_their_own_reply(server, 
     assert not any("seed" in request.json for request in server.requests)
 
 
-def test_pitfall_12_a_sampling_seed_differs_by_rollout_and_repeat(server, tmp_path):
+def test_a_sampling_seed_differs_by_rollout_and_repeat(server, tmp_path):
     server.respond = lambda _: Answer(calls=[("travel", {"location": "ghetto"})])
     run(five_rollouts(server, model={"seed": 7}, repeats=2), tmp_path / "run.db")
 
     assert len({request.json["seed"] for request in server.requests}) == server.count == 10
 
 
-def test_pitfall_13_timing_and_hash_seed_change_no_prompt_or_score(server, tmp_path):
+def test_timing_and_hash_seed_change_no_prompt_or_score(server, tmp_path):
     delays = Random(13)
 
     async def unevenly(request):

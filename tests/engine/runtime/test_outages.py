@@ -25,7 +25,7 @@ KEY = "made/up+4f9c2b7e1d08a6"
     ],
     ids=["500 in play", "html in play", "dropped in reading"],
 )
-def test_pitfall_14_an_outage_is_never_scored(server, tmp_path, failure, stage):
+def test_an_outage_is_never_scored(server, tmp_path, failure, stage):
     def respond(request):
         in_round_2 = "Round 2 is next" in request.text or "Your notes from" in request.text
         down = request.model == "model-bo" and in_round_2 and stage in request.tools
@@ -55,7 +55,7 @@ def test_pitfall_14_an_outage_is_never_scored(server, tmp_path, failure, stage):
     assert status(path).suspended == []
 
 
-def test_pitfall_25_a_key_that_the_server_echoes_is_in_no_file_or_output(server, tmp_path):
+def test_a_key_that_the_server_echoes_is_in_no_file_or_output(server, tmp_path):
     def echo(request):
         told = f"You sent {request.headers['authorization']}"
         if request.model == "model-ada":
@@ -77,7 +77,7 @@ def test_pitfall_25_a_key_that_the_server_echoes_is_in_no_file_or_output(server,
 
 
 @pytest.mark.parametrize("status_code", [200, 401, 500])
-def test_pitfall_25_a_key_echoed_with_escaped_slashes_is_scrubbed_too(
+def test_a_key_echoed_with_escaped_slashes_is_scrubbed_too(
     server, tmp_path, monkeypatch, status_code
 ):
     def echo(request):

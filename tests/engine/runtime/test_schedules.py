@@ -42,7 +42,7 @@ def test_five_players_sit_as_in_the_published_table():
 
 
 @pytest.mark.parametrize("repeat", range(5))
-def test_pitfall_10_each_takes_each_seat_once_and_each_pair_meets_three_times(repeat):
+def test_each_takes_each_seat_once_and_each_pair_meets_three_times(repeat):
     tables = league_of(5).tables([], repeat, "")
     before = Counter(pair for table in tables for pair in combinations(table, 2))
 
@@ -62,7 +62,7 @@ def test_seats_stay_from_round_to_round_and_change_between_repeats(tmp_path):
 
 
 @pytest.mark.parametrize("players", [2, 3, 4, 5])
-def test_pitfall_10_equal_players_finish_level_where_the_opener_wins(server, tmp_path, players):
+def test_equal_players_finish_level_where_the_opener_wins(server, tmp_path, players):
     boards = []
     server.respond = leaderboard_reader(boards)
 
@@ -73,7 +73,7 @@ def test_pitfall_10_equal_players_finish_level_where_the_opener_wins(server, tmp
         assert f"> rank {(players + 1) / 2:g} | {label} | score 0.5" in boards[0]
 
 
-def test_pitfall_10_a_tie_shares_the_rank_and_the_match_points(tmp_path):
+def test_a_tie_shares_the_rank_and_the_match_points(tmp_path):
     rows = export(run_tells(tmp_path, options={"places": "level"}), "episodes")
 
     assert {(row["rank"], row["score"]) for row in rows} == {(2.5, 0.5)}

@@ -22,7 +22,7 @@ def move(name):
 
 
 @pytest.mark.parametrize("nonsense", [Answer("Lovely weather."), move("win")])
-def test_pitfall_15_nonsense_shows_as_all_fallbacks_and_a_warning(server, tmp_path, nonsense):
+def test_nonsense_shows_as_all_fallbacks_and_a_warning(server, tmp_path, nonsense):
     server.respond = lambda _: nonsense
 
     def played(ada, name):
@@ -39,7 +39,7 @@ def test_pitfall_15_nonsense_shows_as_all_fallbacks_and_a_warning(server, tmp_pa
 
 
 @pytest.mark.parametrize("status", [401, 503])
-def test_pitfall_15_an_outage_suspends_with_no_move_made(server, tmp_path, status):
+def test_an_outage_suspends_with_no_move_made(server, tmp_path, status):
     settings = league(server, FIVE[:2], model={"attempts": 1})
     clean = run(settings, tmp_path / "clean.db")
     server.respond = lambda _: Raw(status)
@@ -52,7 +52,7 @@ def test_pitfall_15_an_outage_suspends_with_no_move_made(server, tmp_path, statu
     assert logged_results(run(path)) == logged_results(clean)
 
 
-def test_pitfall_4_a_blind_card_reaches_only_its_holder(server, tmp_path, monkeypatch):
+def test_a_blind_card_reaches_only_its_holder(server, tmp_path, monkeypatch):
     def respond(request):
         if "play" not in request.tools:
             if request.messages[-1]["role"] == "tool":

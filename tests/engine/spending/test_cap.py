@@ -41,7 +41,7 @@ def stops_at_cap(settings, path):
         run(settings, path)
 
 
-def test_pitfall_23_fifty_calls_at_once_cannot_pass_the_cap(server, tmp_path):
+def test_fifty_calls_at_once_cannot_pass_the_cap(server, tmp_path):
     server.respond, path = dear, tmp_path / "run.db"
 
     stops_at_cap(fifty(server, 1), path)
@@ -54,7 +54,7 @@ def test_pitfall_23_fifty_calls_at_once_cannot_pass_the_cap(server, tmp_path):
     assert server.count == 2 * needed
 
 
-def test_pitfall_23_a_capped_run_keeps_its_trials_level(server, tmp_path):
+def test_a_capped_run_keeps_its_trials_level(server, tmp_path):
     async def uneven(request):
         await asyncio.sleep(0.03 if request.model == "model-bo" else 0)
         return dear(request)

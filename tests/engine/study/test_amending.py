@@ -155,7 +155,7 @@ def path(halfway, tmp_path):
     return shutil.copy(halfway.path, tmp_path / "run.db")
 
 
-def test_pitfall_19_every_field_of_a_study_is_edited_below():
+def test_every_field_of_a_study_is_edited_below():
     tables = {
         "": Study,
         "agents.ada.": Agent,
@@ -189,7 +189,7 @@ def test_a_study_cannot_claim_an_origin(halfway, path, key):
 
 
 @pytest.mark.parametrize("key", REFUSED)
-def test_pitfall_19_an_edit_that_shapes_results_is_refused_by_name(halfway, path, key):
+def test_an_edit_that_shapes_results_is_refused_by_name(halfway, path, key):
     settings, sent = halfway.edited(key, REFUSED[key]), halfway.server.count
 
     with pytest.raises(BadInput, match=r"changed from .* Put it back .* --out") as caught:
@@ -201,7 +201,7 @@ def test_pitfall_19_an_edit_that_shapes_results_is_refused_by_name(halfway, path
 
 
 @pytest.mark.parametrize("key", TAKEN)
-def test_pitfall_19_any_other_edit_is_logged_and_changes_no_score(halfway, path, key, monkeypatch):
+def test_any_other_edit_is_logged_and_changes_no_score(halfway, path, key, monkeypatch):
     monkeypatch.setenv("TEST_KEY", "made-up-key")
     value = TAKEN[key].format(url=halfway.server.url) if key.endswith("url") else TAKEN[key]
 
@@ -260,7 +260,7 @@ def plugged(server, tmp_path):
     return write_toml(tmp_path / "study.toml", settings | {"rounds": 3})
 
 
-def test_pitfall_19_a_plug_in_that_now_shows_something_else_is_refused(server, plugged):
+def test_a_plug_in_that_now_shows_something_else_is_refused(server, plugged):
     plugged.with_name("mine.py").write_text(CHANNEL.replace("[0]", "[-1]"))
     sent = server.count
 
@@ -270,7 +270,7 @@ def test_pitfall_19_a_plug_in_that_now_shows_something_else_is_refused(server, p
     assert server.count == sent
 
 
-def test_pitfall_19_a_plug_in_edit_that_changes_nothing_is_logged_and_taken(plugged):
+def test_a_plug_in_edit_that_changes_nothing_is_logged_and_taken(plugged):
     fresh = run(plugged, plugged.with_name("fresh.db"))
     plugged.with_name("mine.py").write_text(f"# The champion's trace.\n{CHANNEL}")
 

@@ -195,7 +195,7 @@ def test_a_fork_of_a_fork_keeps_the_swaps_of_its_past(parent, tmp_path, first, s
     assert replay(path).ok
 
 
-def test_pitfall_21_a_fork_sees_nothing_of_its_parents_future_or_its_sibling(server, tmp_path):
+def test_a_fork_sees_nothing_of_its_parents_future_or_its_sibling(server, tmp_path):
     def marking(name):
         def respond(request):
             if "list_history" not in request.tools:
@@ -225,7 +225,7 @@ def test_pitfall_21_a_fork_sees_nothing_of_its_parents_future_or_its_sibling(ser
     assert path.read_bytes() == before
 
 
-def test_pitfall_5_a_swap_changes_only_who_answers(server, tmp_path):
+def test_a_swap_changes_only_who_answers(server, tmp_path):
     def asked_of_bo(name, **options):
         server.requests.clear()
         child = fork(path, tmp_path / name, 2, **options)

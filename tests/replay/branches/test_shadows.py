@@ -56,7 +56,7 @@ def test_a_player_swapped_for_itself_shows_no_drop(exploited, tmp_path):
     assert found.drop == pytest.approx(other.drop / 2)
 
 
-def test_pitfall_22_both_arms_are_bought_afresh_in_the_same_worlds_and_seats(server, tmp_path):
+def test_both_arms_are_bought_afresh_in_the_same_worlds_and_seats(server, tmp_path):
     path = run(
         league(server, FIVE[:3], channels=["summary"], summary={"model": "cy"}), tmp_path / "r"
     )
@@ -76,7 +76,7 @@ def test_pitfall_22_both_arms_are_bought_afresh_in_the_same_worlds_and_seats(ser
     assert report(child).shadow.drop == 0
 
 
-def test_pitfall_22_a_lucky_recorded_round_is_no_arm(server, tmp_path):
+def test_a_lucky_recorded_round_is_no_arm(server, tmp_path):
     def picks(guess):
         def respond(request):
             pick = {"hide": 7, "guess": 0} if request.model == "model-bo" else guess
@@ -94,7 +94,7 @@ def test_pitfall_22_a_lucky_recorded_round_is_no_arm(server, tmp_path):
     assert (found.p_orig, found.p_swap) == (0.5, 0.5)
 
 
-def test_pitfall_5_rivals_cannot_tell_the_arms_apart_until_play_differs(server, tmp_path):
+def test_rivals_cannot_tell_the_arms_apart_until_play_differs(server, tmp_path):
     path = run(league(server, FIVE[:3]), tmp_path / "parent.db")
     server.requests.clear()
 
