@@ -19,12 +19,13 @@ FACTORS = """
 
 
 def add_options(parser: ArgumentParser) -> None:
-    parser.add_argument("--factor-run", type=Path, help="where `factors` keeps its run")
+    parser.add_argument("--factor-run", type=Path, help="where `factors` keeps its run, to use again")
 
 
 def measure(options: Namespace) -> list[Row]:
     with tempfile.TemporaryDirectory() as scratch:
-        large_run.make(run := options.factor_run or Path(scratch, "factors.db"), SIZE, FACTORS)
+        if not (run := options.factor_run or Path(scratch, "factors.db")).exists():
+            large_run.make(run, SIZE, FACTORS)
         announce("its analysis")
         calls = execute(KIBITZ, "export", run, "calls").lines
         by = "compare", "--by", "history.calls"
