@@ -19,7 +19,9 @@ FACTORS = """
 
 
 def add_options(parser: ArgumentParser) -> None:
-    parser.add_argument("--factor-run", type=Path, help="where `factors` keeps its run, to use again")
+    parser.add_argument(
+        "--factor-run", type=Path, help="where `factors` keeps its run, to use again"
+    )
 
 
 def measure(options: Namespace) -> list[Row]:
