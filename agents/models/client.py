@@ -143,7 +143,9 @@ class Client:
     async def _attempt(self, call: Call, turn: Turn) -> tuple[Replied, Reply]:
         """Pass this model's own limits first, so that waiting on them holds up no other."""
         while True:
-            await self._throttle.enter(turn, is_retry=call.failure is not None)
+            # A retry's deadline is running, and a person is waiting for their opponent.
+            turn.is_urgent = bool(call.failure) or call.stream.place in self._traffic.awaited
+            await self._throttle.enter(turn)
             try:
                 self._check(call)
                 if answer := await self._admitted(call, turn):
@@ -163,8 +165,7 @@ class Client:
     async def _admitted(self, call: Call, turn: Turn) -> tuple[Replied, Reply] | None:
         """Send within the run's limits. None if the endpoint has narrowed or paused meanwhile."""
         traffic = self._traffic
-        # A retry's deadline is running, so it does not queue behind new calls.
-        priority = _AHEAD_OF_ALL if call.failure else (call.stream.place.round, turn.serial)
+        priority = _AHEAD_OF_ALL if turn.is_urgent else (call.stream.place.round, turn.serial)
         held = await self._billing.enter(call.stream, call.request.body, priority)
         sending = False
         try:

@@ -20,12 +20,16 @@ _REMEMBERED = 1000
 _SHORTEST_WORK_S = 0.1
 """Replies quicker than this wait for our own CPU, which says nothing about the server."""
 _QUEUED_PER_PLACE = 1.5
+_SURELY_UNQUEUED = 4
+_LATENCIES_KEPT = 8
+_ANSWERS_PER_PERIOD = 24
 
 
 class Attempt(Struct, gc=False):
     sent_at: float
     level: int
     """How many were in flight when it was sent, itself included."""
+    is_newly_connected: bool
     is_probe: bool = False
     """Whether it is among the first above a level at which the endpoint was full."""
     is_refused: bool = False
@@ -56,6 +60,10 @@ class Places:
         self._run_began_at: float | None = None
         """While nothing sent since then has been answered."""
 
+    @property
+    def has_a_queue(self) -> bool:
+        return self._queue.most < inf
+
     def widen(self, now: float) -> float:
         """For when the limit holds a call back. Gives the time after which to ask again."""
         most = min(self._most, self._queue.most)
@@ -76,9 +84,9 @@ class Places:
 
     def sending(self, now: float) -> Attempt:
         self.in_flight += 1
-        if self.in_flight > self._peak:
+        attempt = Attempt(now, self.in_flight, self.in_flight > self._peak)
+        if attempt.is_newly_connected:
             self._peak, self._step_at = self.in_flight, now + _STEP_S
-        attempt = Attempt(now, self.in_flight)
         if self._probes_left and attempt.level > self._cut_to:
             self._probes_left, attempt.is_probe = self._probes_left - 1, True
         self._recent.append(attempt)
@@ -96,9 +104,9 @@ class Places:
         self._count(0)
         if self._run_began_at and attempt.sent_at > self._run_began_at:
             self._run_began_at = None
-        self._queue.answered(attempt, now)
-        if self.limit > self._queue.most:
-            self.limit = int(self._queue.most)
+        self._queue.answered(attempt, self.in_flight, now)
+        if self.has_a_queue:
+            self.limit = int(min(self._queue.most, self.limit if self._cut_to else self._most))
 
     def is_stray(self, attempt: Attempt, times: int) -> bool:
         """Take the refusal of a call that has now been refused so many times."""
@@ -162,7 +170,8 @@ class _SilentQueue:
     """Finds a server that makes calls wait rather than refuse them, taking them in order.
 
     Just before the shortest latency ago, it was at work on each call that it has answered since,
-    and on each that one of those has overtaken. So it has at least that many places.
+    and on each that one of those has overtaken. So it has about that many places. It is judged
+    afresh in each period, since a hitch on the way makes it seem to have more.
     """
 
     def __init__(self) -> None:
@@ -173,20 +182,43 @@ class _SilentQueue:
         self.waiting = deque[Attempt]()
         """Those sent after every call that has been answered."""
         self._answered_at = deque[float]()
-        self._unqueued_s = deque[float](maxlen=32)
+        self._unqueued_s = deque[float](maxlen=_LATENCIES_KEPT)
+        self._unqueued_level, self._latencies_due = _SURELY_UNQUEUED, 0
+        self._begin_period(0)
+        self._least_in_flight = 0  # The first period is too short to judge by.
 
-    def answered(self, attempt: Attempt, now: float) -> None:
-        while not attempt.is_begun:
+    def answered(self, attempt: Attempt, in_flight: int, now: float) -> None:
+        # New connections take uneven times to open, so their calls arrive in any order.
+        while not (attempt.is_begun or attempt.is_newly_connected):
             overtaken = self.waiting.popleft()
             overtaken.is_begun = True
             self.at_work += not overtaken.has_ended
-        if attempt.level <= self.places or not self._unqueued_s:
+        is_unqueued = attempt.level <= self._unqueued_level and not attempt.is_newly_connected
+        if is_unqueued or not self._unqueued_s:
             self._unqueued_s.append(now - attempt.sent_at)
+            self._latencies_due -= 1
         self._answered_at.append(now)
         shortest_s = min(self._unqueued_s)
         while self._answered_at[0] <= now - max(shortest_s, _SHORTEST_WORK_S):
             self._answered_at.popleft()
-        self.places = max(self.places, self.at_work + len(self._answered_at))
-        has_waited = attempt.level > 2 * self.places + 2 and shortest_s >= _SHORTEST_WORK_S
-        if has_waited or self.most < inf:
+        at_work = self.at_work + len(self._answered_at)
+        self._most_at_work = max(self._most_at_work, at_work)
+        if self._latencies_due <= 0:
+            self.places = max(self.places, at_work)
+        self._least_in_flight = min(self._least_in_flight, in_flight)
+        self._answers += 1
+        if self._answers >= _ANSWERS_PER_PERIOD and now >= self._ends_at:
+            sent = min(self._least_in_flight, attempt.level)
+            if sent > 2 * self._most_at_work + 2 and shortest_s >= _SHORTEST_WORK_S:
+                # The queue is emptied for a while to time the work again, in case it takes longer.
+                self.places = self._most_at_work
+                self.most = self._unqueued_level = max(self.places // 4, min(self.places, 4))
+                self._latencies_due = _LATENCIES_KEPT
+            # Long enough for a call that is sent now to overtake the others, if it can.
+            self._begin_period(now + max(now - attempt.sent_at, shortest_s))
+        if self.most < inf and self._latencies_due <= 0:
             self.most = ceil(_QUEUED_PER_PLACE * self.places) + 1
+
+    def _begin_period(self, ends_at: float) -> None:
+        self._ends_at, self._answers = ends_at, 0
+        self._most_at_work, self._least_in_flight = 0, inf

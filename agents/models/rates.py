@@ -48,10 +48,12 @@ class _Allowance:
     """A bucket that refills steadily. A call that is larger than the bucket leaves it in debt."""
 
     def __init__(self, measure: _Measure, per_s: float = 0) -> None:
-        self.measure, self.per_s, self.size = measure, per_s, per_s * _SLACK_S
+        self.measure = measure
+        self.per_s: float = per_s
+        self.size: float = per_s * _SLACK_S
         self.left = self.at = self.promised = self.drawn = 0.0
         self.is_stated = not per_s
-        self.is_ample = False
+        self.is_ample: bool = False
         self._stated_as_of = -inf
         self._used = self._bytes = self._calls = 0.0
 

@@ -29,7 +29,7 @@ _SHORTEST_KEEP_S = 0.1
 _KEEP_PER_LATENCY = 0.1
 _CONVERSATIONS_REMEMBERED = 20_000
 _MOST_TAKING_TURNS = 64
-_RETRY, _IN_PLAY, _NEW = range(3)
+_URGENT, _IN_PLAY, _NEW = range(3)
 
 _serials = count()
 
@@ -55,6 +55,7 @@ class Turn(Struct):
     """Raises if there is no more reason to wait."""
     serial: int = 0
     """Its conversation's, which is lower for an older one."""
+    is_urgent: bool = False
     refusals: int = 0
     shares: list[Share] = []
     attempt: Attempt | None = None
@@ -90,17 +91,15 @@ class Throttle:
         """Whether a call may go now. It may have got its place before the limit fell."""
         return self.places.in_flight < self.places.limit and self._resume_at <= monotonic()
 
-    async def enter(self, turn: Turn, is_retry: bool) -> None:
+    async def enter(self, turn: Turn) -> None:
         now, place = monotonic(), turn.stream.place
         turn.attempt, turn.is_answered = None, False
-        rank = _NEW, place.round
+        rank = (_URGENT, 0) if turn.is_urgent else (_NEW, place.round)
         if conversation := self._conversations.get(place):
-            # A retry's deadline is running, so it does not queue behind other calls.
-            rank = _RETRY if is_retry else _IN_PLAY, conversation.serial
-            if not is_retry:
+            if not turn.is_urgent:
                 conversation.is_prompt = now - conversation.left_at <= turn.keep_s
-                if self._waiters and not conversation.kept and self._are_few_waiting():
-                    rank = _NEW, place.round
+                if conversation.kept or not (self._waiters and self._are_few_waiting()):
+                    rank = _IN_PLAY, conversation.serial
             self._free(conversation)
         if not self._waiters and self._wait_s(turn, now) <= 0:
             return self._take(turn)
@@ -173,10 +172,11 @@ class Throttle:
     def _are_few_waiting(self) -> bool:
         """A few take turns with the rest, as their waits are short and they would finish alone.
 
-        Not where all of a known number of places are in use: a local server caches one each.
+        Not at a server with a queue or a known number of places, which may cache one each.
         """
         waiting = sum(map(len, self._waiters.values()))
-        return waiting <= min(self._taken, _MOST_TAKING_TURNS) and self.places.limit < self._most
+        is_hosted = self.places.limit < self._most and not self.places.has_a_queue
+        return is_hosted and waiting <= min(self._taken, _MOST_TAKING_TURNS)
 
     def _free(self, conversation: _Conversation) -> None:
         if conversation.kept:

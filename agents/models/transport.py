@@ -94,7 +94,7 @@ def _session(trust: ssl.SSLContext) -> aiohttp.ClientSession:
     return aiohttp.ClientSession(connector=connector, cookie_jar=aiohttp.DummyCookieJar())
 
 
-def _kept_alive(address: aiohttp.AddrInfoType) -> socket.socket:
+def _kept_alive(address: tuple[int, int, int, str, object]) -> socket.socket:
     """Routers drop a connection that is silent for minutes, as one is while a model reasons."""
     connection = socket.socket(*address[:3])
     connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)

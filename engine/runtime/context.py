@@ -5,6 +5,7 @@ from collections.abc import AsyncGenerator, Hashable, Iterable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 
 from ..history.rounds import Archive
+from ..log.events import Place
 from ..log.journal import Journal
 from ..services.dispatch import Services
 from ..spending.cap import Traffic
@@ -42,15 +43,17 @@ class RunContext:
         )
 
     def stream_turn(
-        self, trial: Trial, number: int, agents: Iterable[Agent]
+        self, trial: Trial, place: Place, agents: Iterable[Agent]
     ) -> AbstractAsyncContextManager[None]:
         """By round and then repeat, so that a run that stops early has pairs to compare."""
         players = frozenset((agent.model, agent.harness) for agent in agents)
         if any(is_person(model) for model, _ in players):
+            self.traffic.awaited.add(place)
             return nullcontext()  # A person is offered all their games at once.
+        priority = place.round, trial.repeat
         if players and all(is_script(model) for model, _ in players):
-            return self._scripted.turn(trial.study.panel_of(trial.arena), (number, trial.repeat))
-        return self._streams.turn((trial.arena, players), (number, trial.repeat))
+            return self._scripted.turn(trial.study.panel_of(trial.arena), priority)
+        return self._streams.turn((trial.arena, players), priority)
 
 
 class Admission:

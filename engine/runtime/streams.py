@@ -96,7 +96,7 @@ class RoundStreams:
         await self.give_up_for([member.agent for member in members], name)
         moves = 0, *(fork.step for fork in self._study.forks if fork.stream == name)
         agents = (self._agent(member, name, move) for member in members for move in moves)
-        async with self._context.stream_turn(self._trial, self._number, agents):
+        async with self._context.stream_turn(self._trial, self.place(name), agents):
             return await self.complete(name, closing, work)
 
     async def give_up_for(self, agents: Sequence[str], name: str) -> None:

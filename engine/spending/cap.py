@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from anyio import CancelScope
 
 from ..errors import Suspension
-from ..log.events import Usage
+from ..log.events import Place, Usage
 from ..study.settings import Limits
 from .bill import Bill, Charge
 from .gate import Gate
@@ -78,6 +78,8 @@ class Traffic:
         """Calls that have been sent, by model."""
         self.retrying: dict[str, str] = {}
         """Why a model's latest attempt failed, until one succeeds."""
+        self.awaited: set[Place] = set()
+        """The games of people, whose calls go before the others."""
         self.slowest_reply_s = 0.0
         self.stopped: str | None = None
         self._scopes: set[CancelScope] = set()

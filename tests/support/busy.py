@@ -35,6 +35,8 @@ class Load:
     spread: float = 0
     """Of a log-normal latency. At 0.8, one reply in a hundred takes 6 times the median."""
     round_trip_s: float = 0.02
+    jitter_s: float = 0
+    """The mean delay of a conversation's first request, whose connection is new."""
     cache_calls: int = 100
     cache_s: float = 300
     """A prompt stays in the cache for so many other replies, or for so long if that is less."""
@@ -95,6 +97,8 @@ class BusyProvider:
         # The id of the last tool call says which reply this request follows.
         last = body.rfind(b'"call_') + 1
         before = self._turns[body[last : body.index(b'"', last)].decode()] if last else _Turn()
+        if load.jitter_s and not last:
+            await asyncio.sleep(self._dice.expovariate(1 / load.jitter_s))
         tokens = before.tokens + TOKENS_PER_TURN if last else FIRST_TOKENS
         is_refused, headers = self._admit(now() - self._began_at, tokens + OUTPUT_TOKENS)
         if is_refused:

@@ -21,10 +21,11 @@ def play(tmp_path):
         (Load(places=6, cache_calls=40, strays=0.1, **_REAL), 0.15),
         (Load(places=6, cache_calls=40, queues=True, **_REAL), 0),
         (Load(places=6, cache_calls=40, queues=True), 0),
+        (Load(places=6, cache_calls=40, queues=True, jitter_s=1), 0),
         (Load(requests=100, cache_calls=40, **_REAL), 0),
         (Load(tokens=200_000, cache_calls=40, **_REAL), 0.02),
     ],
-    ids=["places", "a long wait", "strays too", "a queue", "an even queue", "requests", "tokens"],
+    ids=["places", "a long wait", "strays too", "a queue", "an even queue", "a queue reached out of order", "requests", "tokens"],
 )
 def test_a_full_provider_is_kept_busy_and_finds_prompts_in_its_cache(play, load, most_refused):
     found = play(load, 80, 14)

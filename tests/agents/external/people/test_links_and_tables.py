@@ -86,6 +86,19 @@ async def test_people_and_a_model_share_many_tables_without_deadlock(host, http,
     assert replay(path).ok
 
 
+def test_a_persons_opponent_moves_before_the_games_between_models(host, server):
+    agents, model = {"adalbert": "human", "bo": None}, {"concurrency": 1}
+    host(splendor(server, agents, conditions=["self", "social"], repeats=8, rounds=1, model=model))
+
+    # In each repeat one game opens with the model's move against the person.
+    def openings():
+        return [n for n, request in enumerate(server.requests) if "adalbert" in request.text]
+
+    server.wait_until(lambda: len(openings()) == 8, timeout_s=60)
+
+    assert max(openings()) < 30
+
+
 async def test_twenty_games_come_one_at_a_time(host, http):
     arenas = [f"drugwars@game{n}" for n in range(20)]
     options = {arena: {"days": 1} for arena in arenas}
