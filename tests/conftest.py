@@ -33,3 +33,5 @@ def hasty(monkeypatch):
         monkeypatch.setattr(f"kibitz.agents.models.retry.{backoff}", lambda _: 0.001)
     monkeypatch.setattr("kibitz.agents.models.throttle._SHORTEST_PAUSE_S", 0.001)
     monkeypatch.setattr("kibitz.agents.models.throttle._LONGEST_OWN_PAUSE_S", 0.002)
+    monkeypatch.setattr("kibitz.agents.models.slow_start._SHORTEST_PAUSE_S", 0.001)
+    monkeypatch.setattr("kibitz.agents.models.slow_start._LONGEST_PAUSE_S", 0.02)

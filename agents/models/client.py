@@ -54,6 +54,8 @@ class Call(Struct):
     expected: Expected = Expected()
     reject: Callable[[Reply], str | None] | None = None
     """Says why a reply will not do. Such a reply is billed, but is no result."""
+    cut_at: int | None = None
+    """Where its last reply was cut off, or 0. None if its caller cannot change its output limit."""
     sent_at: float = 0.0
     attempt: int = 0
     """Its latest attempt, counted among all of the client's."""
@@ -92,14 +94,14 @@ class Client:
         served: ServedModels,
     ) -> None:
         settings = route.settings
-        self._billing = Billing(route, traffic.budget)
+        self._retries = RetryPolicy(settings)
+        self._billing = Billing(route, traffic.budget, self._retries.deadline_s)
         self.capped = self._billing.capped
         self._route = route
         self._id = settings.id
         self._traffic = traffic
         self._throttle = throttle
         self.scrubber = Scrubber(secrets)
-        self._retries = RetryPolicy(settings)
         self._variables = variables
         self._transports: dict[tuple[tuple[str, str], ...], Transport] = {}
         self._transport(())
@@ -144,7 +146,8 @@ class Client:
         """Pass this model's own limits first, so that waiting on them holds up no other."""
         while True:
             # A retry's deadline is running, and a person is waiting for their opponent.
-            turn.is_urgent = bool(call.failure) or call.stream.place in self._traffic.awaited
+            is_awaited = call.stream.place in self._traffic.awaited
+            turn.is_urgent = bool(call.failure or call.cut_at) or is_awaited
             await self._throttle.enter(turn)
             try:
                 self._check(call)
@@ -166,7 +169,7 @@ class Client:
         """Send within the run's limits. None if the endpoint has narrowed or paused meanwhile."""
         traffic = self._traffic
         priority = _AHEAD_OF_ALL if turn.is_urgent else (call.stream.place.round, turn.serial)
-        held = await self._billing.enter(call.stream, call.request.body, priority)
+        held = await self._billing.enter(call, priority)
         sending = False
         try:
             # Waiting inside the gate keeps the replies that a crash can lose within its limit.
@@ -208,7 +211,7 @@ class Client:
                 throttle.refused(turn, min(error.delay_s or 0, self._retries.deadline_s), is_full)
             self._take_failure(call, error, held, may_be_billed(error, status))
             raise
-        usd = self._billing.cost(reply)
+        usd = self._billing.cost(call, reply)
         fault = self._fault_in(call, reply, len(body))
         throttle.answered(turn, headers, reply.usage)
         took_s = max(monotonic() - sent_at - (held_s() - held_before_s), 0.0)
@@ -224,9 +227,9 @@ class Client:
             cause = fault.cause if is_lost and fault.cause == "retry" else "rejected"
             failed = Failed(call.agent, self._id, cause, fault.message, reply.usage, usd, held)
             found = {"fault": fault.cause, "served": reply.served, "body": Raw(body)}
-            self._billing.failed(call.stream, replace(failed, lost=cause != "rejected", **found))
+            self._billing.failed(call, replace(failed, lost=cause != "rejected", **found))
             raise fault
-        self._billing.replied(usd, held)
+        self._billing.replied(call, reply.usage, usd, held)
         event = call.request.answered(
             Replied,
             agent=call.agent,
@@ -262,7 +265,7 @@ class Client:
         return None
 
     async def _post(self, call: Call, attempt: Attempt) -> tuple[int, Mapping[str, str], bytes]:
-        timeout_s = min(self._route.settings.timeout_s, self._retries.left_s(call.sent_at))
+        timeout_s = min(self._route.settings.attempt_s, self._retries.left_s(call.sent_at))
         call.attempt = next(self._attempts)
         self._pending.add(call.attempt)
         try:
@@ -294,5 +297,5 @@ class Client:
         self, call: Call, cause: str, message: str, held: float, lost: bool = False
     ) -> None:
         self._billing.failed(
-            call.stream, Failed(call.agent, self._id, cause, message, None, None, held, lost)
+            call, Failed(call.agent, self._id, cause, message, None, None, held, lost)
         )

@@ -8,7 +8,6 @@ from random import Random
 from ..log.events import Newcomer, Place, Replaced
 from ..log.reader import Store
 from ..seeds import derive
-from ..study.names import base_of
 from ..study.network import Scope, scopes_of
 from ..study.settings import Generations
 from ..study.trials import Member, Trial
@@ -68,7 +67,7 @@ def turnover(
     """`scores` has each label's mean since the last turnover, unless all its work was given up."""
     study, rule = trial.study, trial.study.generations
     assert rule
-    dice = Random(derive("generations", study.seed, base_of(trial.arena), trial.repeat, number))
+    dice = Random(derive("generations", study.seed, trial.original, trial.repeat, number))
     lots = [dice.random() for _ in members]
     # Work that was given up is no fault of the agent's, so it counts as usual.
     usual = sum(scores.values()) / max(len(scores), 1)

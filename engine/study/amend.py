@@ -16,7 +16,7 @@ from .settings import Cell, Study, is_script
 from .trials import hidden_trials, trials_of
 
 _FREE_MODEL_KEYS = {
-    *("base_url", "api_key_env", "headers", "stream", "price"),
+    *("base_url", "api_key_env", "headers", "stream", "price", "service_tier"),
     *("timeout_s", "deadline_s", "attempts", "requests_per_minute", "tokens_per_minute"),
     *("window_tokens", "concurrency", "finish_reasons"),
 }
@@ -186,6 +186,9 @@ def _is_free(key: Key, before: Needed, after: Needed, record: Record | None) -> 
     match key:
         case ("agents", _, "score_no_action"):
             return True
+        case ("options", _, name) if was is None:
+            # It is newer than the run, and has the value that the run keeps for it.
+            return now is not None and any(kept.get(name) == now for kept in old.defaults.values())
         case ("models", name, setting):
             return setting in _FREE_MODEL_KEYS or is_untried(old.model(name).id)
         case ("options", arena, "workspace", "commands_at_once" | "cpus" | "gpus"):
@@ -229,6 +232,7 @@ def _plan(study: Study) -> Iterator[tuple[Key, Any]]:
         yield ("options", arena, name), study.options[arena].get(name)
     yield from ((("factors", name), sorted(levels)) for name, levels in factors_of(study).items())
     yield from flattened({("limits",): study.limits, ("people",): study.people})
+    yield from flattened({("analysis",): study.analysis})
 
 
 def _not_covered(earlier: Sequence[Cell], cells: Sequence[Cell]) -> list[Cell]:

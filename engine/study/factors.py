@@ -10,6 +10,7 @@ from typing import Any, cast
 
 from msgspec.structs import replace
 
+from .. import printing
 from ..errors import BadInput, unknown
 from .settings import LINEAGE_KEYS, Cell, Study
 
@@ -70,7 +71,7 @@ def factors_of(study: Study) -> dict[str, list[str]]:
 
 
 def described(levels: Mapping[str, str]) -> str:
-    return ", ".join(f"{factor} = {level:.60}" for factor, level in levels.items())
+    return printing.described({factor: level[:60] for factor, level in levels.items()})
 
 
 @contextmanager

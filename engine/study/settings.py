@@ -1,8 +1,12 @@
 """The settings of a study, as the study file gives them and the log stores them."""
 
+import re
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
+
+from ..errors import BadInput
 
 SCRIPT = "script/"
 HUMAN = "human"
@@ -18,12 +22,16 @@ JUDGED = "judged"
 HELD_OUT = "held-out"
 """The arm that holds the episodes which are played and then forgotten."""
 
+FLEX_QUEUE_S = 900
+
 LINEAGE_KEYS = ("forks", "shadow", "rejudging", "withdrawn")
 DERIVED_KEYS = (*LINEAGE_KEYS, "own_options", "sizes", "defaults", "cells", "suffixes", "hidden")
 """Set by kibitz's commands, never by a study file."""
 
 Defaults = dict[str, dict[str, Any]]
 """What a run began with, and keeps: the `prompts`, and each kind of table's defaults by name."""
+ORIGINALS = "originals"
+"""The table of `Defaults` that names the arena which each one is derived from, or else itself."""
 Condition = Literal["social", "self", "solo"]
 Count = Annotated[int, Meta(ge=1, le=100_000)]
 Tokens = Annotated[int, Meta(ge=1, le=100_000_000)]
@@ -77,6 +85,12 @@ class Model(Struct, frozen=True):
     requests_per_minute: Tokens | None = None
     tokens_per_minute: Annotated[int, Meta(ge=1, le=10**12)] | None = None
     price: Price | None = None
+    service_tier: Literal["flex"] | None = None
+
+    @property
+    def attempt_s(self) -> float:
+        """The time-out, with the time that a flex call may queue for."""
+        return self.timeout_s + (FLEX_QUEUE_S if self.service_tier else 0)
 
 
 class Agent(Struct, frozen=True):
@@ -170,6 +184,36 @@ class Limits(Struct, frozen=True):
     concurrency: Count = 256
 
 
+def span_of(given: str | int | Sequence[int], what: str, *key: str) -> tuple[int, int]:
+    """The first and the last, from "A-B", (A, B), one number or a Python range."""
+    ends = (
+        (given[0], given[-1]) if isinstance(given, range) and given and given.step == 1 else given
+    )
+    text = "-".join(map(str, ends)) if isinstance(ends, list | tuple) else str(ends)
+    found = re.fullmatch(r"\s*(\d{1,9})\s*(?:(?:[-–:]|\.\.)\s*(\d{1,9})\s*)?", text)
+    if found and 1 <= (first := int(found[1])) <= (last := int(found[2] or first)):
+        return first, last
+    raise BadInput(f"give {what} as FIRST-LAST, from 1, such as 1-3. Got {given!r:.80}.", *key)
+
+
+class Analysis(Struct, frozen=True):
+    """The comparisons that may give a verdict, named before the run."""
+
+    metric: str | tuple[str, ...] = ()
+    rounds: str | int | tuple[int, ...] = ""
+
+    def __post_init__(self) -> None:
+        _ = self.window
+
+    @property
+    def metrics(self) -> tuple[str, ...]:
+        return (self.metric,) if isinstance(self.metric, str) else tuple(dict.fromkeys(self.metric))
+
+    @property
+    def window(self) -> tuple[int, int] | None:
+        return None if self.rounds == "" else span_of(self.rounds, "them", "analysis", "rounds")
+
+
 class Fork(Struct, frozen=True):
     """From this place on, this differs."""
 
@@ -186,6 +230,11 @@ class Fork(Struct, frozen=True):
     channel: str | None = None
     without: str | None = None
     """The player whose records no other sees."""
+    spared: tuple[str, ...] = ()
+    """Those of `trials` in which it would change nothing. They stay as the parent played them."""
+
+    def applies_to(self, trial: str) -> bool:
+        return (not self.trials or trial in self.trials) and trial not in self.spared
 
 
 class Shadow(Struct, frozen=True):
@@ -241,6 +290,7 @@ class Study(Struct, frozen=True):
     limits: Limits = Limits()
     people: People = People()
     prompts: dict[str, str] = {}
+    analysis: Analysis = Analysis()
     sweep: dict[str, Any] = {}
     factors: dict[str, Any] = {}
     cells: tuple[Cell, ...] = ()

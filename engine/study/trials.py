@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from ..seeds import derive
 from .factors import cells_of
 from .league import League
-from .names import base_of
+from .names import original_of
 from .settings import Condition, Shadow, Study
 
 
@@ -65,6 +65,11 @@ class Trial(Struct, frozen=True):
     def cut_to(self, rounds: int) -> "Trial":
         held_out = tuple(number for number in self.held_out if number <= rounds + 1)
         return replace(self, rounds=min(self.rounds, rounds), held_out=held_out)
+
+    @property
+    def original(self) -> str:
+        """Seeds follow from this name, so that an arena and its variants share them."""
+        return original_of(self.study, self.arena)
 
     @property
     def rollouts(self) -> int:
@@ -232,7 +237,7 @@ def stage_of(study: Study, trial: Trial, stream: str | None) -> int:
 
 def world_seeds(study: Study, trial: Trial, number: int) -> tuple[int, int]:
     """A round's `seed` and `rule_seed`, the same in every condition."""
-    place = (study.seed, base_of(trial.arena), trial.repeat)
+    place = (study.seed, trial.original, trial.repeat)
     instance = 1 if trial.study.options[trial.arena]["worlds"] == "fixed" else number
     return derive("world", *place, instance), derive("rules", *place)
 
@@ -244,7 +249,7 @@ def tie_seed(study: Study, trial: Trial, number: int) -> int:
 
 def held_out_seed(trial: Trial, world: int) -> int:
     """The same after whichever round it is played, and in every condition."""
-    return derive("held-out", trial.study.seed, base_of(trial.arena), trial.repeat, world)
+    return derive("held-out", trial.study.seed, trial.original, trial.repeat, world)
 
 
 def episodes_per_round(study: Study, trial: Trial, *, is_held_out: bool = False) -> int:
