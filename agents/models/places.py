@@ -20,6 +20,7 @@ _REMEMBERED = 1000
 _SHORTEST_WORK_S = 0.1
 """Replies quicker than this wait for our own CPU, which says nothing about the server."""
 _QUEUED_PER_PLACE = 1.5
+_CONNECTING_S = 0.5
 _SURELY_UNQUEUED = 4
 _LATENCIES_KEPT = 8
 _ANSWERS_PER_PERIOD = 24
@@ -29,7 +30,8 @@ class Attempt(Struct, gc=False):
     sent_at: float
     level: int
     """How many were in flight when it was sent, itself included."""
-    is_newly_connected: bool
+    is_unordered: bool
+    """Whether new connections were being opened, which takes uneven times."""
     is_probe: bool = False
     """Whether it is among the first above a level at which the endpoint was full."""
     is_refused: bool = False
@@ -48,7 +50,7 @@ class Places:
     def __init__(self, most: int) -> None:
         self.limit = min(_FIRST_LIMIT, most)
         self.in_flight = self._peak = 0
-        self._most = most
+        self._most, self._connecting_until = most, -inf
         self._queue = _SilentQueue()
         self._recent = deque[Attempt](maxlen=_REMEMBERED)
         # Until more is known, strays are taken to be common.
@@ -84,9 +86,11 @@ class Places:
 
     def sending(self, now: float) -> Attempt:
         self.in_flight += 1
-        attempt = Attempt(now, self.in_flight, self.in_flight > self._peak)
-        if attempt.is_newly_connected:
+        if is_peak := self.in_flight > self._peak:
             self._peak, self._step_at = self.in_flight, now + _STEP_S
+            if self._queue.is_young:
+                self._connecting_until = now + _CONNECTING_S
+        attempt = Attempt(now, self.in_flight, is_peak or now < self._connecting_until)
         if self._probes_left and attempt.level > self._cut_to:
             self._probes_left, attempt.is_probe = self._probes_left - 1, True
         self._recent.append(attempt)
@@ -187,13 +191,16 @@ class _SilentQueue:
         self._begin_period(0)
         self._least_in_flight = 0  # The first period is too short to judge by.
 
+    @property
+    def is_young(self) -> bool:
+        return not self._ends_at
+
     def answered(self, attempt: Attempt, in_flight: int, now: float) -> None:
-        # New connections take uneven times to open, so their calls arrive in any order.
-        while not (attempt.is_begun or attempt.is_newly_connected):
+        while not (attempt.is_begun or attempt.is_unordered):
             overtaken = self.waiting.popleft()
             overtaken.is_begun = True
             self.at_work += not overtaken.has_ended
-        is_unqueued = attempt.level <= self._unqueued_level and not attempt.is_newly_connected
+        is_unqueued = attempt.level <= self._unqueued_level and not attempt.is_unordered
         if is_unqueued or not self._unqueued_s:
             self._unqueued_s.append(now - attempt.sent_at)
             self._latencies_due -= 1

@@ -21,11 +21,20 @@ def play(tmp_path):
         (Load(places=6, cache_calls=40, strays=0.1, **_REAL), 0.15),
         (Load(places=6, cache_calls=40, queues=True, **_REAL), 0),
         (Load(places=6, cache_calls=40, queues=True), 0),
-        (Load(places=6, cache_calls=40, queues=True, jitter_s=1), 0),
+        (Load(places=6, cache_calls=40, queues=True, jitter_s=0.2), 0),
         (Load(requests=100, cache_calls=40, **_REAL), 0),
         (Load(tokens=200_000, cache_calls=40, **_REAL), 0.02),
     ],
-    ids=["places", "a long wait", "strays too", "a queue", "an even queue", "a queue reached out of order", "requests", "tokens"],
+    ids=[
+        "places",
+        "a long wait",
+        "strays too",
+        "a queue",
+        "an even queue",
+        "a queue reached out of order",
+        "requests",
+        "tokens",
+    ],
 )
 def test_a_full_provider_is_kept_busy_and_finds_prompts_in_its_cache(play, load, most_refused):
     found = play(load, 80, 14)
@@ -48,6 +57,12 @@ def test_a_provider_with_room_is_not_taken_for_one_that_queues(play, spread):
     found = play(Load(latency_s=10, spread=spread), 200, 4)
 
     assert found["took_s"] <= found["ideal_s"] + 2
+
+
+def test_a_queue_that_at_first_seems_to_have_many_places_is_found_later(play):
+    found = play(Load(places=8, queues=True, latency_s=0.5, jitter_s=1), 240, 10)
+
+    assert found["cache_share"] >= 0.9
 
 
 def test_a_few_more_conversations_than_places_do_not_finish_alone(play):
