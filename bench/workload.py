@@ -15,7 +15,9 @@ TOOLS = tuple(
     for name in ("enter", "search", "lift", "push", "open", "read", "light", "mend")
 )
 
-_PROSE = "".join(Random(0).choices(ascii_lowercase + " " * 5, k=2**18))
+# Made in one step: a plug-in is executed for each run, and this is no work of the engine's.
+_LETTERS = ((ascii_lowercase + " " * 6) * 8).encode()
+_PROSE = Random(0).randbytes(2**18).translate(_LETTERS).decode()
 
 
 def fresh_text(subject: str, length: int) -> str:

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from contextvars import ContextVar
-from functools import cache
+from functools import cache, lru_cache
 from hashlib import file_digest, sha256
 from importlib.util import find_spec
 from pathlib import Path, PurePath, PureWindowsPath
@@ -253,7 +253,14 @@ def is_installed(path: Path) -> bool:
 
 def digest_of_code(*places: Path) -> str:
     """With the data that lies among it, such as prompts."""
-    return _digest_of_all(file for place in places for file in _within(place))
+    # By plain names and times of change, since every session asks this of some 400 files.
+    names = (name for place in places for name in _names_within(place))
+    return _digest("".join(_digest_once(name, _state(name)) for name in names).encode())
+
+
+@lru_cache(4096)
+def _digest_once(name: str, state: tuple[int, ...]) -> str:
+    return _digest_of_file(Path(name), state)
 
 
 @cache  # Python imports a package once, so a later edit does not reach this process.
@@ -265,12 +272,18 @@ def _digest_of_package(*places: Path) -> str:
 
 def _within(place: Path, on_folder: Callable[[Path], object] = bool) -> Iterator[Path]:
     """A file itself, or a folder's, apart from the hidden ones and bytecode."""
+    return map(Path, _names_within(place, on_folder))
+
+
+def _names_within(place: Path, on_folder: Callable[[Path], object] = bool) -> Iterator[str]:
     if place.is_file():
-        yield place
+        yield str(place)
     for root, folders, names in os.walk(place):
         on_folder(Path(root))
         folders[:] = sorted(filter(_is_plain, folders))
-        yield from filter(Path.is_file, (Path(root, n) for n in sorted(filter(_is_plain, names))))
+        yield from filter(
+            os.path.isfile, (root + os.sep + n for n in sorted(filter(_is_plain, names)))
+        )
 
 
 def _is_plain(name: str) -> bool:
@@ -281,8 +294,8 @@ def _digest_of_all(files: Iterable[Path]) -> str:
     return _digest("".join(_digest_of_file(file, _state(file)) for file in files).encode())
 
 
-def _state(path: Path) -> tuple[int, ...]:
-    found = path.stat()
+def _state(path: Path | str) -> tuple[int, ...]:
+    found = os.stat(path)  # noqa: PTH116
     return found.st_size, found.st_mtime_ns, found.st_ino
 
 

@@ -24,7 +24,7 @@ from ...agents.methods.lesson import Lesson
 from ...agents.methods.runner import MethodPrompts, Methods, learnt
 from ...agents.population import script_of
 from ...engine.agent import Experience
-from ...engine.arena import Action, Arena, Game, Learner, Need, Reader, Script, Step, World
+from ...engine.arena import Action, Arena, Game, Learner, Need, Reader, Script, Step, Tool, World
 from ...engine.channel import function_of
 from ...engine.errors import RESUMES, PluginError, Suspension, Unusable
 from ...engine.log.events import Acted, Event, Observed
@@ -237,7 +237,7 @@ async def _play(
     arena: Arena[Any], world: World, kind: type[Script], seed: int, judges: int, watch: _Watch
 ) -> None:
     """Up to the first need, since meeting one may be slow or cost money."""
-    seats, drawing = len(world.labels), returns.Drawing()
+    seats, drawing, tools = len(world.labels), returns.Drawing(), list[Tool]()
     with _on_made_up_input() if kind is _Examples else blaming():
         watch.read(arena, "rules", returns.text)
         if isinstance(game := watch.ask(arena, "start", returns.game_or_need, world), Need):
@@ -253,7 +253,8 @@ async def _play(
                 return
             seat = watch.read(game, "turn", partial(returns.seat, seats))
             watch.ask(game, "view", returns.text, seat)
-            watch.ask(game, "tools", returns.tools)
+            offered = ask(game, "tools", partial(returns.tools, sound=tools))
+            watch.saw(game, "tools", "as before" if offered is tools else (tools := offered))
             action = watch.ask(players[seat], "move", returns.move, game)
             if isinstance(step := watch.ask(game, "apply", returns.step_or_need, action), Need):
                 return
