@@ -8,9 +8,11 @@ from tempfile import TemporaryDirectory
 
 import zstandard
 
+from ..engine.annotations import log_of, logs_of
 from ..engine.errors import BadInput
+from ..engine.log.events import Asked
 from ..engine.log.ownership import creating, writing
-from ..engine.log.packs import PACKED_RUN
+from ..engine.log.packs import PACKED_ANNOTATIONS, PACKED_RUN
 from ..engine.log.reader import LEFT_OPEN, Store, StrPath, chain
 from ..engine.log.sql_views import install_views
 from ..engine.outputs import Outputs, files_of
@@ -18,6 +20,7 @@ from ..engine.plugins.stored import stored_copies, write_out
 from ..engine.printing import Printable
 from ..engine.runtime.stored_files import secrets_of
 from ..engine.study.load import folder_of
+from ..engine.study.settings import Study
 from ..engine.version import how_to_install
 from .html import write_report
 
@@ -67,7 +70,18 @@ def pack(run: StrPath, out: StrPath | None = None) -> Packed:
             raise BadInput(f"{run} is running, or was killed. Let it finish, or resume it first.")
         opened, (files, left_out) = store.opened(), stored_copies(store)
         with writing(target):
-            copy = _without_keys(store, Path(scratch, f"{target.stem}.db"))
+            copy, folders = (
+                Path(scratch, f"{target.stem}.db"),
+                (folder_of(store), store.path.parent),
+            )
+            _copy_without(keys := secrets_of(opened.study, *folders), store, copy)
+            install_views(copy, opened.study)
+            logs = {log_of(copy, name): path for name, path in logs_of(store).items()}
+            for to, path in logs.items():
+                to.parent.mkdir(exist_ok=True)
+                with Store(path) as log:
+                    asked = (Study((), {}, models=e.models) for _, e in log.snapshot().every(Asked))
+                    _copy_without(keys.union(*(secrets_of(s, *folders) for s in asked)), log, to)
             write_report(copy, page := Path(scratch, "report.html"))
             write_out(plug_ins := Path(scratch, "plug-ins"), opened.folder, files)
         install = opened.commit and f" If it finds a difference,\n{how_to_install(opened.commit)}."
@@ -80,6 +94,8 @@ def pack(run: StrPath, out: StrPath | None = None) -> Packed:
             archive.writestr("README.txt", readme.encode(errors="replace"))
             for path in (page, *sorted(filter(Path.is_file, plug_ins.rglob("*")))):
                 archive.write(path, path.relative_to(scratch))
+            for path in logs:
+                archive.write(path, f"{PACKED_ANNOTATIONS}/{path.name}")
             run_bytes = copy.stat().st_size
             stored = archive.open(zipfile.ZipInfo(PACKED_RUN), "w", force_zip64=True)
             with copy.open("rb") as whole, stored:
@@ -88,10 +104,9 @@ def pack(run: StrPath, out: StrPath | None = None) -> Packed:
     return Packed(str(target), target.stat().st_size, run_bytes, sorted(files), left_out)
 
 
-def _without_keys(store: Store, path: Path) -> Path:
+def _copy_without(secrets: set[bytes], store: Store, path: Path) -> None:
     """Copied row by row, so that nothing comes along in a free page."""
-    study = store.opened().study
-    keys = sorted(secrets_of(study, folder_of(store), store.path.parent), key=len, reverse=True)
+    keys = sorted(secrets, key=len, reverse=True)
     any_key = re.compile(b"|".join(map(re.escape, keys)) or b"(?!)")
 
     def refuse(where: str) -> BadInput:
@@ -120,5 +135,3 @@ def _without_keys(store: Store, path: Path) -> Path:
         db.execute(f"PRAGMA user_version = {store.value('PRAGMA user_version')}")
         db.executemany("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", events())
         db.executemany("INSERT INTO parts VALUES (?, ?)", parts())
-    install_views(path, study)
-    return path

@@ -80,16 +80,22 @@ def log_of(run: Path, name: str) -> Path:
     return beside(run, ".annotations") / f"{name}.db"
 
 
+def logs_of(run: Store) -> dict[str, Path]:
+    """By name. A pack brings its own, and may have been given more."""
+    folders = (log_of(path, "").parent for path in (run.path, run.file))
+    return {path.stem: path for folder in folders for path in sorted(folder.glob("[a-z]*.db"))}
+
+
 def annotations(run: Store) -> dict[str, Annotation]:
     """By name. An answer counts only while the run holds the very events that it is about."""
     found: dict[str, Annotation] = {}
     subjects: dict[str, Subjects] = {}
-    for path in sorted(log_of(run.path, "").parent.glob("[a-z]*.db")):
+    for name, path in logs_of(run).items():
         with Store(path) as log:
             if asked := last_asked(log.snapshot()):
                 if (of := asked.question.of) not in subjects:
                     subjects[of] = subjects_of(run, of)
-                found[path.stem] = annotation_in(log, path.stem, asked, subjects[of])
+                found[name] = annotation_in(log, name, asked, subjects[of])
     return found
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import partial
 
-from ...engine.annotations import Subject, annotation_in, log_of, subjects_of
+from ...engine.annotations import Subject, annotation_in, log_of, logs_of, subjects_of
 from ...engine.errors import BadInput, Suspension
 from ...engine.log.ownership import creating, sole_writer, writing
 from ...engine.log.reader import Store, StrPath
@@ -50,8 +50,10 @@ def annotate(
     given = Given(question, annotators, of, classes, scale, models, prompts, usd, concurrency)
     with ExitStack() as stack:
         store = stack.enter_context(Store(run))
-        study, path = store.opened().study, log_of(store.path, name)
         check_name(name, store)
+        study, own = store.opened().study, log_of(store.path, name)
+        if (path := logs_of(store).get(name, own)) != own and not estimate:
+            raise BadInput(f"{run} is a pack, so its {name} cannot change. Choose another name.")
         if not (estimate or path.exists()):
             settled(given, name, study, None)  # So that a slip leaves no folder behind.
         if not estimate:
@@ -97,7 +99,6 @@ def _raise_any(stops: Sequence[Exception], name: str) -> None:
         if not isinstance(error, Suspension):
             raise error
     if stops:
-        # The study's own cap has no part in this.
-        reasons = Counter(str(stop).replace("limits.usd", "--usd") for stop in stops)
+        reasons = Counter(map(str, stops))
         lines = "".join(f"\n  {reason}" for reason, _ in reasons.most_common(5))
         raise Suspension(f"The annotation {name} is suspended.{lines}")

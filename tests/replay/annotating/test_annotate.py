@@ -2,10 +2,11 @@ import json
 import os
 import shutil
 from collections import Counter
+from zipfile import ZipFile
 
 import pytest
 
-from kibitz.analysis import compare, export, frame, report, status, write_report
+from kibitz.analysis import compare, export, frame, pack, report, status, write_report
 from kibitz.analysis.contrasts.metrics import METRICS
 from kibitz.engine import BadInput, run
 from kibitz.engine.errors import Suspension
@@ -99,7 +100,7 @@ def test_an_estimate_spends_nothing_and_a_sample_is_not_bought_again(server, pat
 
 def test_a_cap_holds_over_sessions_until_it_is_raised(server, path):
     models = models_at(server, max_tokens=100)
-    with pytest.raises(Suspension, match="Raise --usd"):
+    with pytest.raises(Suspension, match="pass the cap"):
         asked(path, server, models=models, usd=0.005)
     bought = server.count
     with pytest.raises(Suspension):
@@ -131,6 +132,19 @@ def test_the_run_is_untouched_and_answers_follow_only_the_episodes_they_are_abou
     run(borrowing(repeats=2), path)
     assert annotate(path, "copied").calls == 24
     assert whole_group(path).extensions == 0
+
+
+def test_a_pack_holds_the_annotations_and_no_key(server, path, tmp_path, monkeypatch):
+    monkeypatch.setenv("LABELLER", key := "made-up-key-0123456789")
+    models = models_at(server, api_key_env="LABELLER", headers={"X-Note": key})
+    asked(path, server, models=models)
+    packed = pack(path, tmp_path / "for-review.zip").pack
+
+    assert column(packed) == column(path) and None not in column(packed)
+    assert key.encode() not in ZipFile(packed).read("run.db.annotations/copied.db")
+    assert annotate(packed, "copied", estimate=True).estimate.answers == 0
+    with pytest.raises(BadInput, match="another name"):
+        asked(packed, server)
 
 
 def test_it_needs_no_plug_in(server, tmp_path):
