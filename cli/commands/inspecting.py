@@ -45,7 +45,9 @@ def diff(left: str, right: str, as_json: bool) -> None:
 @click.argument("run")
 @click.argument(
     "table",
-    type=click.Choice(["episodes", "calls", "events", "tasks", "transcripts", "workspaces"]),
+    type=click.Choice(
+        ["episodes", "calls", "events", "tasks", "annotations", "transcripts", "workspaces"]
+    ),
 )
 @click.option(
     "--format",
