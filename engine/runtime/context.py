@@ -46,7 +46,7 @@ class RunContext:
         self, trial: Trial, place: Place, agents: Iterable[Agent]
     ) -> AbstractAsyncContextManager[None]:
         """By round and then repeat, so that a run that stops early has pairs to compare."""
-        players = frozenset((agent.model, agent.harness) for agent in agents)
+        players = frozenset((agent.model, agent.harness or agent.agent) for agent in agents)
         if any(is_person(model) for model, _ in players):
             self.traffic.awaited.add(place)
             return nullcontext()  # A person is offered all their games at once.

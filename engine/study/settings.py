@@ -48,7 +48,7 @@ def is_person(model: str) -> bool:
 
 
 def is_paid(model: str) -> bool:
-    return not is_script(model) and not is_person(model)
+    return bool(model) and not is_script(model) and not is_person(model)
 
 
 class Price(Struct, frozen=True):
@@ -94,7 +94,8 @@ class Model(Struct, frozen=True):
 
 
 class Agent(Struct, frozen=True):
-    model: str
+    model: str = ""
+    """Only a user's own agent may have none."""
     count: Annotated[int, Meta(ge=0, le=100_000)] | None = None
     """How many play, as LABEL-1 and so on. They are reported as one group."""
     method: str = "naive"
@@ -108,6 +109,18 @@ class Agent(Struct, frozen=True):
     confederate: bool = False
     """Whether it is there only to be seen. It has no control, and is left out of results."""
     prompts: dict[str, str] = {}
+    agent: str | None = None
+    """A user's own function or class, as `file.py:Name`."""
+    agent_options: dict[str, Any] = {}
+
+    @property
+    def is_own(self) -> bool:
+        """Whether that plays. A fork may put a script or a person in its place."""
+        return bool(self.agent) and not is_script(self.model) and not is_person(self.model)
+
+    @property
+    def learns_by_itself(self) -> bool:
+        return bool(self.agent) and self.method == "naive"
 
 
 class People(Struct, frozen=True):
@@ -170,8 +183,9 @@ class Size(Struct, frozen=True):
 class Reading(Struct, frozen=True):
     network: str | Edges | Network | None = None
     """Once the study is resolved, a `Network`, or None where all see all."""
-    delivery: Literal["tools", "prompt"] = "tools"
-    """`prompt` puts the channel's documents before the first view, with no reading stage."""
+    delivery: Literal["tools", "prompt", "play"] = "tools"
+    """In place of a reading stage, `prompt` puts the channel's documents before the first view,
+    and `play` offers the tools during each episode."""
     budget_chars: Annotated[int, Meta(ge=1000, le=100_000_000)] = 20_000
     """The room for them there."""
     calls: Count = 20
@@ -340,6 +354,15 @@ class Study(Struct, frozen=True):
 
     def size_of(self, arena: str) -> Size:
         return self.sizes.get(arena) or Size()
+
+    def held_out_after(self, arena: str) -> tuple[int, ...]:
+        """The rounds after which held-out episodes are played. Valid once resolved."""
+        size = self.size_of(arena)
+        return (size.held_out_after or (self.rounds_of(arena),)) if size.held_out else ()
+
+    def has_fixed_split(self, arena: str) -> bool:
+        """Whether the study names what is held out, so that all repeats share it."""
+        return isinstance(self.options[arena].get("held_out"), str)
 
     @property
     def is_scripted(self) -> bool:
