@@ -40,6 +40,8 @@ class Fork(NamedTuple):
     def is_kept(self, key):
         """None for another game at a table, which is played again if its seating may change."""
         trial, number, stream, seq = key
+        if self.swap and "/social/" not in trial and trial.rpartition("/")[2] not in self.swap:
+            return True  # Another agent's control.
         if self.trial not in (None, trial) or number != self.round or not self.episode:
             return self.trial not in (None, trial) or number < self.round
         if stream == self.episode:
