@@ -13,7 +13,7 @@ from ...engine.log.events import Place
 from ..playing.commands import action_of, listing
 from .guests import line_of
 
-_HINT = "Type an action and its arguments. Also: /rules, /history, /quit."
+_HINT = "Type an action and its arguments. Also: /rules, /history (this game so far), /quit."
 _LEFT = "the player has left"
 
 

@@ -23,7 +23,7 @@ def game(arena, trials, by_round=(), **facts):
     usual = {"kind": "fixed", "window": len(trials[0]), "reference": 100, "origin": "exact"}
     return {
         "rounds": len(trials[0]),
-        "scores": {str(derive("rules", 1, arena, n)): s for n, s in enumerate(trials, 1)},
+        "scores": {str(derive("rules", 1, A, n)): s for n, s in enumerate(trials, 1)},
         "facts": usual | facts,
         "by_round": list(by_round),
     }

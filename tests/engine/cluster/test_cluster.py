@@ -35,7 +35,7 @@ def test_the_claims_about_real_clusters_hold(tmp_path):
     ("agent", "address", "message"),
     [
         ("human", "auto", "agents.ada: a person cannot play on a Ray worker"),
-        ("script/random", "auto", r"pip install 'kibitz\[ray\]'"),
+        ("script/random", "auto", r"pip install '.\[ray\]'"),
         ("script/random", "ray://head:10001", "Give HOST:PORT"),
     ],
 )
