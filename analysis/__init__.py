@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from .contrasts.power import detectable
     from .exports.conversations import transcripts
     from .html import write_report
+    from .packing import pack
     from .pilots.sizes import plan_from
     from .results import Report, frame, headline, report
     from .viewer import view
@@ -26,6 +27,7 @@ __all__ = [
     "export_workspaces",
     "frame",
     "headline",
+    "pack",
     "plan_from",
     "report",
     "status",
@@ -42,6 +44,7 @@ _SLOW_TO_IMPORT = {
     "frame": ".results",
     "headline": ".results",
     "report": ".results",
+    "pack": ".packing",
     "plan_from": ".pilots.sizes",
     "transcripts": ".exports.conversations",
     "view": ".viewer",
