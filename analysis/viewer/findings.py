@@ -8,7 +8,7 @@ from ...engine.errors import BadInput
 from ...engine.log.events import encode
 from ..contrasts.comparisons import Contrast, in_words
 from ..contrasts.verdicts import CLAIMS, interval_name
-from ..headlines.statements import measure
+from ..headlines.statements import Statement, measure
 from ..results import report
 from .runs import Json, as_text
 
@@ -20,16 +20,22 @@ def findings(path: Path) -> Json:
         "scope": headline.scope,
         "limits": headline.limits,
         "stamp": headline.stamp,
-        "findings": [{"text": one.text, "examples": one.examples} for one in headline.findings],
+        "findings": list(map(_finding, headline.findings)),
         "leading": list(map(_row, headline.contrasts)),
         "contrasts": list(map(_row, whole.contrasts)),
     }
 
 
+def _finding(one: Statement) -> Json:
+    levels = one.contrast and (one.contrast.a, one.contrast.b)
+    return {"text": one.text, "examples": one.examples, "levels": levels}
+
+
 def _row(row: Contrast) -> Json:
     """Its figures are rounded here, so that they read as in the report."""
     kept = "factor", "a", "b", "within", "agent", "delta", "low", "high"
-    rounds = "–".join(map(str, dict.fromkeys((row.first_round, row.last_round))))
+    first, last = row.first_round, row.last_round
+    rounds = f"round {last}" if first == last else f"rounds {first}–{last}"
     return {name: getattr(row, name) for name in kept} | {
         "metric": measure(row),
         "rounds": f"after {rounds}" if row.metric == "held_out" else rounds,

@@ -78,6 +78,8 @@ def _described(trial: Trial) -> Json:
         "focal": None if trial.condition == "social" else trial.members[0].agent,
         "drawing": trial.original,
         "is_forked": any(fork.applies_to(trial.id) for fork in trial.study.forks),
+        "is_structured": len(trial.members) > 1
+        and bool(trial.study.network or trial.study.generations),
         "cells": [],
     }
 

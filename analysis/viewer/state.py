@@ -18,11 +18,14 @@ from .runs import Json, Run, as_text
 
 _SILENT_S = 10
 """A writer touches its mark every two seconds."""
+_LATELY_S = 900
 _MOST_REASONS = 5
 _THIS_SESSION = "id > (SELECT max(id) FROM events WHERE kind = 'opened')"
 _FAILURES = (
-    f"SELECT id, body FROM events WHERE kind = 'failed' AND {_THIS_SESSION} ORDER BY id DESC"
+    f"SELECT id, body FROM events WHERE kind = 'failed' AND {_THIS_SESSION}"
+    " AND at > ? ORDER BY id DESC LIMIT 200"
 )
+_REPLIES = "SELECT body FROM events WHERE kind = 'replied' AND id > ?"
 _HELD = f"SELECT body FROM events WHERE kind = 'suspended' AND {_THIS_SESSION}"
 _MEANINGS = {
     "killed": "Its process ended without closing the run. What it had logged is kept.",
@@ -82,7 +85,8 @@ def state(run: Run, *, is_public: bool = False) -> Json:
     path, commands = shlex.quote(as_text(str(run.store.path))), list[tuple[str, str]]()
     if name in _MEANINGS:
         reasons.insert(0, _MEANINGS[name])
-        commands.append(("To go on", f"kibitz run {path}"))
+        again = "To go on, repeat the command that started it, or with unchanged settings"
+        commands.append((again, f"kibitz run {path}"))
         read = msgspec.json.Decoder(Suspended).decode
         if held and any(read(body).lasting for (body,) in run.store.query(_HELD)):
             commands.append(
@@ -92,14 +96,13 @@ def state(run: Run, *, is_public: bool = False) -> Json:
 
 
 def _failing(store: Store) -> Iterator[str]:
-    """For each model that has not replied since its latest failure."""
+    """For each model that has not replied since a recent failure."""
     read_failure, read_call = (msgspec.json.Decoder(kind).decode for kind in (Failed, _Call))
     latest: dict[str, tuple[int, Failed]] = {}
-    for id_, body in store.query(f"{_FAILURES} LIMIT 200"):
+    for id_, body in store.query(_FAILURES, [time.time() - _LATELY_S]):
         if (failure := read_failure(body)).cause not in ("unsent", "rejected"):
             latest.setdefault(failure.model, (id_, failure))
     for model, (id_, failure) in sorted(latest.items()):
-        query = "SELECT body FROM events WHERE kind = 'replied' AND id > ? ORDER BY id DESC"
-        replies = (read_call(body) for (body,) in store.query(query, [id_]))
+        replies = (read_call(body) for (body,) in store.query(_REPLIES, [id_]))
         if all(reply.model != model for reply in replies):
             yield f"Calls to {model} fail, and are being tried again: {failure.message}"

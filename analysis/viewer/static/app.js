@@ -101,9 +101,10 @@ function pollIn(ms) {
 // While the server or the run cannot be reached, the page stays as it was, under a message.
 async function poll() {
   const [view, at] = route(), runs = runsIn(at), wasTroubled = !trouble.hidden;
+  let isChanged;
   try {
     if (!document.hidden) {
-      const isChanged = runs.length ? await hasChanged(runs) : await fetched("names");
+      isChanged = runs.length ? await hasChanged(runs) : await fetched("names");
       trouble.hidden = true;
       if (isPending || wasTroubled || (isChanged && view !== "search")) await show(true);
     }
@@ -111,7 +112,7 @@ async function poll() {
     Object.assign(trouble, { textContent: error.message, hidden: main.querySelector("[role=alert]")?.textContent === error.message });
     pulses.clear();
   }
-  pollIn(isPending && trouble.hidden ? PENDING_MS : POLL_MS);
+  pollIn(isPending && !isChanged && trouble.hidden ? PENDING_MS : POLL_MS);
 }
 
 history.scrollRestoration = "manual";

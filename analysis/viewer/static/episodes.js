@@ -38,5 +38,5 @@ views.episodes = async (at) => {
     sortedTable("episodes", at, rows, [["Episode", (row) => row.stream, opened], ["Score", (row) => row.score], ["Faults", (row) => row.faults],
       ...asked.map(([, heading, answerOf]) => [heading, (row) => (typeof answerOf(row) === "boolean" ? answerText(answerOf(row)) : answerOf(row))]),
       ["Round", (row) => row.round, (row) => (isHeldOut(row.stream) ? `before ${row.round}` : row.round)], ["Agent", (row) => row.agent], ["Moves", (row) => row.moves], ["Ending", (row) => row.ending],
-      ["Trial", (row) => row.trial, (row) => h("small", { class: "long" }, trialName(row.of, row.round))]])];
+      ["Trial", (row) => row.trial, (row) => h("small", {}, trialName(row.of, row.round))]])];
 };

@@ -1,11 +1,11 @@
 // What a run found, and what limits it.
 "use strict";
 
-function exampleLinks(run, plan, examples) {
+function exampleLinks(run, { examples, levels }) {
   if (!examples.length) return null;
   const [a, b] = examples.map((one) => located(run, placeOf(one)));
-  const text = (one) => `${one.agent} under ${plan.trials[one.trial].condition}, ${roundText(one)}: ${figure(one.value)}`;
-  return links(link(`The clearest episode (${text(examples[0])})`, "stream", a), link(`Its counterpart (${text(examples[1])})`, "stream", b),
+  const text = (n) => `${distinct([examples[n].agent, levels[n]]).join(", ")}: ${figure(examples[n].value)}`;
+  return links(link(`The clearest episode (${text(0)})`, "stream", a), link(`Its counterpart (${text(1)})`, "stream", b),
     link("Side by side", "compare", { ...a, ...beside(b) }));
 }
 
@@ -16,12 +16,15 @@ function intervalBar(row, reach) {
 }
 
 // Rows share a scale only where they measure the same thing in the same arena.
-function contrastRows(rows) {
+function contrastRows(rows, every) {
+  const varied = grouped(every.flatMap((row) => Object.entries(row.within)), ([name]) => name)
+    .filter(([, own]) => own.length < every.length || own.some(([, level]) => level !== own[0][1])).map(([name]) => name);
+  const where = (row) => levelsText(Object.fromEntries(Object.entries(row.within).filter(([name]) => varied.includes(name))));
   const scaleOf = (row) => JSON.stringify([row.metric, row.within.arena]);
   const reach = new Map(grouped(rows, scaleOf).map(([scale, own]) => [scale, Math.max(...own.flatMap((row) => [row.low, row.high, row.delta]).map(Math.abs)) || 1]));
   return rows.map((row) => h("div", { class: "contrast" },
     h("div", {}, h("b", {}, row.factor === "agent" ? `${row.a} − ${row.b}` : `${row.agent ?? "Whole group"}: ${row.factor} ${row.a} − ${row.b}`),
-      note(`${row.metric}, rounds ${row.rounds}`.replace("rounds after", "after round"), `; ${levelsText(row.within)}`, row.is_forked && "; forked")),
+      note([`${row.metric}, ${row.rounds}`, where(row), row.is_forked && "forked"].filter(Boolean).join("; "))),
     intervalBar(row, reach.get(scaleOf(row))),
     h("div", {}, h("b", {}, `${row.difference} `), row.verdict, note(row.low != null && `${row.level} ${row.interval}, Holm p ${row.p}. `, row.note))));
 }
@@ -33,10 +36,10 @@ function analysed(found, draw) {
     found.limits.length > 0 && notice("warning limits", h("h2", {}, "What limits the findings"), h("ul", {}, found.limits.map((text) => h("li", {}, text)))), draw()];
 }
 
-const headline = (run, plan, found) => analysed(found, () => card("What was found", note(found.scope),
-  found.findings.map(({ text, examples }) => h("div", { class: "finding" }, h("p", {}, text), exampleLinks(run, plan, examples))),
-  found.findings.some(({ examples }) => examples.length) && note("These episodes show the largest gap. They are not typical ones."),
-  contrastRows(found.leading), found.contrasts.length > 0 && links(link(`All ${figure(found.contrasts.length)} contrasts`, "contrasts", { run }))));
+const headline = (run, found) => analysed(found, () => card("What was found", note(found.scope),
+  found.findings.map((finding) => h("div", { class: "finding" }, h("p", {}, finding.text), exampleLinks(run, finding))),
+  found.findings.some(({ examples }) => examples.length) && note("The linked episodes show the largest gap. They are not typical ones."),
+  contrastRows(found.leading, found.contrasts), found.contrasts.length > 0 && links(link(`All ${figure(found.contrasts.length)} contrasts`, "contrasts", { run }))));
 
 views.contrasts = async (at) => {
   const found = await load("findings", at.run);
@@ -45,6 +48,6 @@ views.contrasts = async (at) => {
       ["agent", "Agent", (row) => (row.factor === "agent" ? [row.a, row.b] : row.agent ?? "Whole group")], ["verdict", "Verdict", (row) => row.verdict],
       ...distinct(found.contrasts.flatMap((row) => Object.keys(row.within))).map((name) => [`at.${name}`, name, (row) => row.within[name]])]);
     const [shown, pager] = paged("contrasts", at, rows);
-    return [controls, card("", note("Each is the first level minus the second, paired by repeat. The upright line is zero."), contrastRows(shown), pager)];
+    return [controls, card("", note("Each is the first level minus the second, paired by repeat. The upright line is zero."), contrastRows(shown, found.contrasts), pager)];
   })];
 };

@@ -37,6 +37,9 @@ function paged(view, at, rows, size = MOST_ROWS) {
   return [rows.slice(from, to), pager];
 }
 
+// On a narrow screen it scrolls sideways, rather than squeeze its words.
+const roomyTable = (heads, rows) => table(heads, rows.map((row) => row.map((value) => (typeof value === "number" ? value : h("div", { class: "cell" }, value)))));
+
 // Each column is a heading, a function that gives a row's value, and perhaps one that draws it.
 function sortedTable(view, at, rows, columns) {
   if (!rows.length) return card("", note("There is nothing here. A filter may be hiding it."));
@@ -47,7 +50,7 @@ function sortedTable(view, at, rows, columns) {
     const isSorted = heading === by?.[0], isFalling = isSorted ? sign > 0 : typeof valueOf(rows[0]) === "number";
     return link(`${heading}${isSorted ? (sign > 0 ? " ↑" : " ↓") : ""}`, view, { ...at, from: null, sort: `${isFalling ? "-" : ""}${heading}` });
   });
-  return card("", table(heads, shown.map((row) => columns.map(([, valueOf, draw = valueOf]) => draw(row)))), pager);
+  return card("", roomyTable(heads, shown.map((row) => columns.map(([, valueOf, draw = valueOf]) => draw(row)))), pager);
 }
 
 const trialFilters = (plan, trialOf) => [

@@ -6,7 +6,7 @@ const MOST_PANELS = 12, EVERYONE = "mean of all agents";
 views.runs = async () => {
   const runs = await load("runs"), opened = runs.filter((run) => !run.problem);
   return [h("h1", {}, "Runs"), runs.filter((run) => run.problem).map((run) => notice("warning", run.problem)),
-    card("", opened.length ? table(["Run", "State", "Arenas", "Players", "Episodes", "Planned", "Parent"], opened.map((run) =>
+    card("", opened.length ? roomyTable(["Run", "State", "Arenas", "Players", "Episodes", "Planned", "Parent"], opened.map((run) =>
       [link(run.name, "run", { run: run.name }), stateName(run.state), run.arenas.join(", "), run.players, run.episodes, run.planned, run.parent]))
       : note("This folder has no run yet."))];
 };
@@ -60,10 +60,11 @@ async function scoreCurves(at, plan) {
 
 views.run = async (at) => {
   const [plan, state, found, parent, { unfinished }] = await Promise.all([planOf(at), load("state", at.run), load("findings", at.run), parentOf(at.run), load("seats", at.run)]);
+  const populated = Object.keys(plan.trials).find((id) => plan.trials[id].is_structured);
   return [h("h1", {}, at.run), stateOf(state),
     plan.parent && notice("origin", plan.origins.map((text) => h("p", {}, text)),
       parent ? links(link("Open the parent", "run", { run: parent }), link("Show both", "run", { run: at.run, beside: parent })) : note(`${plan.parent} is not here, so the two cannot be compared.`)),
-    headline(at.run, plan, found), await scoreCurves(at, plan),
-    unfinished.length > 0 && card(`Episodes that have not finished: ${figure(unfinished.length)}`, table(["Episode", "Trial", "State"], unfinished.slice(0, MOST_ROWS).map((place) =>
+    headline(at.run, found), populated && links(link("Players: who sees whom, and who replaces whom", "players", { run: at.run, trial: populated })), await scoreCurves(at, plan),
+    unfinished.length > 0 && card(`Episodes that have not finished: ${figure(unfinished.length)}`, roomyTable(["Episode", "Trial", "State"], unfinished.slice(0, MOST_ROWS).map((place) =>
       [link(placeName(located(at.run, place)), "stream", located(at.run, place)), trialName(plan.trials[place[0]], place[1]), place[3] ? "given up" : "begun"])))];
 };

@@ -22,5 +22,10 @@
   for (const node of document.querySelectorAll(".card, .notice, .contrast > div, .tiles > div, .filters")) {
     if (!node.matches(".moves") && node.scrollWidth > node.clientWidth + 1) faults.push(`overflows: ${node.textContent.slice(0, 60)}`);
   }
+  for (const cell of document.querySelectorAll("td")) {
+    const range = new Range();
+    range.selectNodeContents(cell);
+    if (box(range).height > 100 && box(range).width < 120) faults.push(`squeezed: ${cell.textContent.slice(0, 60)}`);
+  }
   return faults;
 }

@@ -1,4 +1,5 @@
 from pathlib import Path
+from statistics import fmean
 
 import pytest
 from playwright.sync_api import expect
@@ -6,7 +7,7 @@ from playwright.sync_api import expect
 from kibitz.analysis import export
 from kibitz.engine import run
 from support.bids import bids
-from support.viewing import click, column, first_episode, go, says
+from support.viewing import click, column, first_episode, go, play, says
 
 FAULTS = Path(__file__).with_name("layout_faults.js").read_text()
 LABELS = [f"Meta-Llama-3.1-405B-Instruct-Turbo-{n}" for n in range(11)] + ["深度求索" * 6]
@@ -64,8 +65,20 @@ def test_the_measure_of_layout_finds_faults(page, address, runs):
     assert kinds == {"covered", "clipped", "tiny", "overflows", "the page scrolls sideways"}
 
 
+def test_more_agents_than_colours_are_drawn_as_their_mean_and_one_chosen(page, address, folder):
+    agents = {f"agent-{n}": "random" for n in range(13)}
+    rows = export(play(folder / "13.db", bids(agents, **SOCIAL)).result(), "episodes")
+    mean = fmean(row["score"] for row in rows if row["round"] == 1)
+    go(page, address, "run", run="13.db")
+    page.get_by_label("Also show the agent").select_option("agent-7")
+    expect(page.locator(".legend span")).to_have_text(["mean of all agents", "agent-7"])
+    page.get_by_role("link", name=f"all agents, round 1: {round(mean, 2):g}").press("Enter")
+    expect(column(page, 1)).to_have_count(13)
+
+
 def test_a_ring_is_drawn_and_can_be_walked(page, address, runs):
-    go(page, address, "players", run=runs[12].name, trial=first_episode(runs[12])["trial"])
+    go(page, address, "run", run=runs[12].name)
+    click(page, "who sees whom")
     expect(page.locator(".network line")).to_have_count(24)
     order = sorted(LABELS)
     page.locator(".network").get_by_role("link", name=order[0], exact=True).press("Enter")

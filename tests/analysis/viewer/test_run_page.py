@@ -93,7 +93,7 @@ def test_an_outage_and_then_a_kill_are_named(page, address, folder, tmp_path):
             process.communicate()
     os.utime(f"{path}-writer", (time.time() - 60,) * 2)
     says(page, "statekilled")
-    says(page, f"To go on: kibitz run {path}")
+    says(page, f"unchanged settings: kibitz run {path}")
 
 
 @pytest.mark.parametrize(
@@ -107,7 +107,7 @@ def test_a_suspended_run_says_why_and_what_it_spent(page, address, folder, name,
         play(folder / f"{name}.db", settings).result()
     held = status(folder / f"{name}.db")
     go(page, address, "run", run=f"{name}.db")
-    for text in held.suspended[0].reason, f"spent{p.dollars(held.known_usd)}", "To go on: kibitz":
+    for text in held.suspended[0].reason, f"spent{p.dollars(held.known_usd)}", "To go on":
         says(page, text)
     limits, findings = page.locator(".limits"), page.get_by_role("heading", name="What was found")
     expect(limits).to_contain_text("Provisional")
