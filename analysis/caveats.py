@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from statistics import fmean
 
 from ..engine.printing import channel_of
-from .contrasts.metrics import METRICS, metric_of
+from .contrasts.metrics import METRICS, OF_HELD_OUT, metric_of
 from .contrasts.runs import RunData
 from .sage.effect import Effect
 from .summary.completion import Completion, GivenUp
@@ -60,6 +60,7 @@ def missing_caveats(missing: Sequence[GivenUp]) -> Iterator[str]:
 
 def metric_caveats(run: RunData) -> Iterator[str]:
     for name in run.study.analysis.metrics if run.rows else ():
+        name = name.removeprefix(OF_HELD_OUT)
         if metric_of(name, run).name not in METRICS and name not in {*run.logged, *run.labelled}:
             yield (
                 f"Warning: [analysis] names the metric {name!r}, which no episode has. They have "

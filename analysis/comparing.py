@@ -12,7 +12,7 @@ from ..engine.log.reader import Store, StrPath
 from ..engine.study.settings import span_of
 from .contrasts.comparisons import Contrast, Question, compared
 from .contrasts.levels import levels_of
-from .contrasts.metrics import METRICS, metric_of
+from .contrasts.metrics import METRICS, OF_HELD_OUT, metric_of
 from .contrasts.runs import RunData
 from .exports.frames import frame_of
 
@@ -105,6 +105,7 @@ def _check(
     if by not in (known := [*factors, "run"]):
         raise unknown("factor", by, known)
     for name in [metric] if metric is not None else runs[0].study.analysis.metrics:
+        name = name.removeprefix(OF_HELD_OUT)
         if any(name in run.labelled for run in runs):
             _check_asked_alike(runs, name)
             continue

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, cast
 import numpy as np
 
 from ...engine.annotations import LABELLED, Annotation
+from ...engine.errors import BadInput
 from ...engine.spending.bill import Charge
 from ..tables import Row
 from .samples import Array, OverRounds, mean
@@ -86,6 +87,7 @@ def _slope(scores: Array) -> Array:
 
 SCORE = Metric("score", _logged("score"))
 HELD_OUT_SCORE = Metric("held_out", _logged("score"), is_held_out=True)
+OF_HELD_OUT = f"{HELD_OUT_SCORE.name}."
 _OF_EFFORT = (
     *("faults", "illegal", "cut_off", "fallbacks", "repairs"),
     *("calls", "input_tokens", "output_tokens", "usd"),
@@ -141,6 +143,11 @@ def counts_of(metric: Metric, column: str) -> Metric:
 
 def metric_of(name: str, run: "RunData") -> Metric:
     """Any other name is a number that episodes hold, which also goes before another spelling."""
+    if name.startswith(OF_HELD_OUT):
+        inner = metric_of(name.removeprefix(OF_HELD_OUT), run)
+        if inner.of_suite or inner.name in ("tokens", "dollars"):
+            raise BadInput(f"{inner.name} covers practice alone. Leave out {OF_HELD_OUT!r}.")
+        return inner._replace(name=OF_HELD_OUT + inner.name, is_held_out=True)
     if name in run.labelled:
         read = _annotated(name, run.labelled[name][0])
         return Metric(f"{name} ({LABELLED})", read, of_play=False, is_labelled=True)

@@ -1,6 +1,6 @@
 """Pairs the two sides of a contrast, and finds what stands in the way of its verdict."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from itertools import product
 from typing import NamedTuple
@@ -14,6 +14,7 @@ from .samples import Array, Flags, Sample, Term, combined, paired
 from .verdicts import Claim, if_failing, if_missing
 
 LEAST_SHARE_OF_PAIRS = 0.8
+_OF_RANKS = ("score", "held_out", "rank")
 MATCH_POINTS = "match points always average 0.5 under self"
 
 Span = tuple[int, int]
@@ -42,7 +43,7 @@ def game_of(unit: Unit, metric: Metric) -> str:
 
 def is_relative(unit: Unit, metric: Metric) -> bool:
     """Whether one player's gain is always the others' loss."""
-    return unit.is_ranked and (metric.of_suite or metric.name in ("score", "held_out", "rank"))
+    return unit.is_ranked and (metric.of_suite or metric.name.rpartition(".")[2] in _OF_RANKS)
 
 
 def counted(finished: Flags, *, whole: bool = False) -> Flags:
@@ -104,6 +105,7 @@ def pair(a: Side, b: Side, metric: Metric, windows: dict[str, Span], repeats: li
     sample = sample_of(net, metric, counting) if net else _nothing(int(used.sum()))
     obstacles = (
         *_unfair(net, metric),
+        *_other_mixes(a, b),
         *(if_missing(int((~side).sum()), side.size) for side in sides),
         *(if_missing(*gap) for gap in gaps),
         *(
@@ -168,6 +170,18 @@ def _unfair(net: Side, metric: Metric) -> Iterator[str]:
     for unit in (unit for unit, _ in net if unit.condition == "social"):
         if control := controls.get(place(unit)):
             yield from _unlike_scopes(unit, control)
+
+
+def _other_mixes(a: Side, b: Side) -> Iterator[str]:
+    """Where selection sets the shares, they are the outcome, and so no obstacle."""
+    ours, theirs = mixes = Counter[str](), Counter[str]()
+    for mix, side in zip(mixes, (a, b), strict=True):
+        for unit, weight in side:
+            mix[unit.agent] += round(10**9 * max(weight, 0))
+    is_evolving = any(unit.cell.is_evolving for unit, _ in (*a, *b))
+    is_other = any(abs(ours[agent] - theirs[agent]) > 1000 for agent in ours | theirs)
+    if is_other and max(map(len, mixes)) > 1 and not is_evolving:
+        yield "the levels mix the agents in other shares"
 
 
 def _unlike_scopes(unit: Unit, control: Unit) -> Iterator[str]:

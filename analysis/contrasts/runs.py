@@ -12,6 +12,7 @@ from ...engine.annotations import Annotation, annotations
 from ...engine.log.events import Offered, Place
 from ...engine.log.reader import Store
 from ...engine.spending.bill import Charge, charges
+from ...engine.study.extensions import extensions
 from ...engine.study.factors import cells_of
 from ...engine.study.network import matched_places
 from ...engine.study.settings import HELD_OUT, Study
@@ -22,7 +23,6 @@ from ..summary.completion import GivenUp, given_up, history_rows, in_complete_ro
 from ..summary.spending import Shares, shares
 from ..tables import Row, episodes_with_facts
 from .metrics import Metric, labelled_names, logged_names
-from .plans import plans
 from .samples import Array
 from .verdicts import Plan
 
@@ -50,7 +50,8 @@ class RunData:
             (row["trial"], row["round"], row["stream"], row["seat"]): row | {"facts": facts}
             for row, facts in episodes_with_facts(store)
         }
-        return cls(store, study, list(seats.values()), given_up(store, study), plans(store))
+        plans = {arena: Plan(own.times, own.is_shrunk) for arena, own in extensions(store).items()}
+        return cls(store, study, list(seats.values()), given_up(store, study), plans)
 
     @cached_property
     def cells(self) -> list["CellData"]:

@@ -64,8 +64,8 @@ def players_in(trial: Trial, agent: str) -> int:
 class Measured:
     players: dict[tuple[str, str], Player]
     """By group and agent."""
-    usd_of: dict[str, float]
-    """By trial, sealed or not."""
+    usd_of: dict[tuple[str, int], float]
+    """By group and repeat, sealed or not, and hidden or not."""
     is_priced: bool
 
 
@@ -81,7 +81,7 @@ def measure(store: Store) -> Measured:
     for *at, when, body in store.query(_REPLIES):
         place, charge = Place(*at), read(body)
         if charge.is_reply and place.trial in trials:
-            found.usd_of[place.trial] += charge.usd or 0
+            found.usd_of[group_of(own := trials[place.trial]), own.repeat] += charge.usd or 0
             found.is_priced &= charge.usd is not None
             if place[:2] in sealed and place.arm != HELD_OUT:
                 agent = "" if charge.agent.startswith(JUDGE) else charge.agent

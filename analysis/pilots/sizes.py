@@ -19,7 +19,7 @@ from ..contrasts.comparisons import Contrast, Question, compared
 from ..contrasts.power import detectable
 from ..contrasts.runs import RunData
 from ..contrasts.verdicts import FEWEST_REPEATS, Plan, level_of
-from .measured import Measured, measure
+from .measured import Measured, group_of, measure
 from .projection import Projection
 
 _REPEATS = (3, 5, 8, 12, 20, 30, 50)
@@ -137,7 +137,6 @@ class _Sizer:
         self._plan = Plan.strictest(run.plans.values())
         self._goes_on = self._study.seed == run.study.seed
         self.families = list(self._families())
-        self._trials = resolved.trials
 
     def _families(self) -> Iterator[Family]:
         """The spread is the pilot's, and the number of tests is the study's."""
@@ -179,10 +178,9 @@ class _Sizer:
         usd, calls, busy_s = (
             repeats * sum(getattr(n, f) for n in needs) for f in ("usd", "calls", "busy_s")
         )
-        own = {trial.id for trial in self._trials if trial.repeat <= repeats}
-        paid = sum(
-            usd for name, usd in self._measured.usd_of.items() if name in own and self._goes_on
-        )
+        groups = set(map(group_of, trials))
+        held = self._measured.usd_of.items() if self._goes_on else ()
+        paid = sum(usd for (group, repeat), usd in held if group in groups and repeat <= repeats)
         models = [model for cell in cells_of(study) for model in cell.study.models.values()]
         places = min(study.limits.concurrency, sum(m.concurrency or inf for m in models) or inf)
         limited_s = 60 * calls / (sum(m.requests_per_minute or inf for m in models) or inf)

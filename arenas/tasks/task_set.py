@@ -21,6 +21,8 @@ from .task import Task, TaskReader
 
 _KEPT_NUMBERS = 16_000_000
 
+_PLAIN_MARKS = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2212", "''\"\"--")
+
 
 class TaskSet:
     def __init__(self, options: TaskOptions, scorer: Scorer) -> None:
@@ -45,9 +47,9 @@ class TaskSet:
         """Tasks with equal inputs, but for those set aside by the file, in no file's order."""
         groups: dict[str, list[Task]] = defaultdict(list)
         for task in self.tasks:
-            groups[folded(task.input)].append(task)
+            groups[_likeness(task.input)].append(task)
         for task in self._marked:
-            groups.pop(folded(task.input), None)
+            groups.pop(_likeness(task.input), None)
         return [g if len(g := groups[key]) == 1 else _distinct(g) for key in sorted(groups)]
 
     @property
@@ -116,3 +118,8 @@ def _read(name: str, option: str, mark: str, scorer: Scorer) -> list[Task]:
         where = _key("held_out" if field == mark else "fields")
         raise BadInput(f"no row of {name} has the field {field!r}. Correct the name.", *where)
     return [*tasks.values()]
+
+
+def _likeness(text: str) -> str:
+    """The same for inputs that differ only in case, spacing or the style of their quotes."""
+    return folded(text if text.isascii() else text.translate(_PLAIN_MARKS))

@@ -116,8 +116,19 @@ class Opened(Event, frozen=True, tag="opened"):
     """The commit of kibitz that wrote what follows. Empty if it is not known."""
 
 
+class Extended(Struct, frozen=True):
+    """How an arena's plan came to its size."""
+
+    times: int = 0
+    """How many other sizes or analyses had their results before this one."""
+    is_shrunk: bool = False
+
+
 class Inherited(Event, frozen=True, tag="inherited"):
     """All events before this one were copied from the parent run, which paid for them."""
+
+    plans: dict[str, Extended] = {}
+    """The parent's, by arena."""
 
 
 class Closed(Event, frozen=True, tag="closed"):

@@ -17,6 +17,7 @@ from .trials import Group, everyone_in, groups_of
 Shape = dict[Key, Any]
 
 _LEVEL_CHARS = 24
+_METHODS_WITH_PROMPTS = ("reflexion", "reasoningbank", "awm", "evotest", "ledger")
 _BY_KEY = ("harness_options", "agent_options", "workspace", "prompts")
 _BY_USE = ("agents", "models", "summary", "history", "options", "channel_options", "prompts")
 _SHAPE_ALL = ("seed", *sorted({*Study.__struct_fields__} - {*SHARED, *DERIVED_KEYS, *_BY_USE}))
@@ -61,14 +62,22 @@ def _shape(cell: Cell, group: Group, summarised: Collection[str]) -> Iterator[tu
     options = {n: value for n, value in study.options[group.arena].items() if n not in OF_LENGTH}
     if options.get("raw_payoffs") is False:
         del options["raw_payoffs"]  # As in a run of format 1, which may then go on.
-    tables: dict[Key, Any] = {("prompts",): study.prompts, ("options", group.arena): options}
+    tables: dict[Key, Any] = {("options", group.arena): options}
+    unsent = _unsent_prompts(study, labels, group.arena, bool(channels & {*summarised}))
+
+    def sent(prompts: Mapping[str, str]) -> dict[str, str]:
+        return {name: text for name, text in prompts.items() if not name.startswith(unsent)}
+
+    tables["prompts",] = sent(study.prompts)
     tables |= {("channel_options", name): study.channel_options.get(name, {}) for name in channels}
     if channels != {"none"} or study.history.own_traces or study.generations:
         network = None if group.condition == "solo" else study.network
         tables["history",] = replace(study.history, network=network)
     for label in labels:
         agent = study.agents[label]
-        tables["agents", label] = replace(agent, model="", count=agent.count if is_social else None)
+        tables["agents", label] = replace(
+            agent, model="", prompts=sent(agent.prompts), count=agent.count if is_social else None
+        )
         tables["agents", label, "model"] = study.model(agent.model)
     others = {model for label in labels for model in models_of(study, label)[1:]}
     for name in others.union(study.follow_up_models, study.panel_of(group.arena)):
@@ -76,6 +85,18 @@ def _shape(cell: Cell, group: Group, summarised: Collection[str]) -> Iterator[tu
     if study.summary.model and channels & {*summarised}:
         tables["summary", "model"] = study.model(study.summary.model)
     yield from flattened(tables)
+
+
+def _unsent_prompts(
+    study: Study, labels: Sequence[str], arena: str, is_summarised: bool
+) -> tuple[str, ...]:
+    """How the names begin of the templates that these trials never use."""
+    methods = {study.agents[label].method for label in labels}
+    # A user's method may build on any other, and several use the texts of `memory`.
+    are_built_in = methods <= {"naive", "memory", *_METHODS_WITH_PROMPTS}
+    unused = [name for name in _METHODS_WITH_PROMPTS if are_built_in and name not in methods]
+    unused += ["judge"] * (not study.panel_of(arena)) + ["summary"] * (not is_summarised)
+    return tuple(f"{name}_" for name in unused)
 
 
 def flattened(tables: Mapping[Key, Any]) -> Iterator[tuple[Key, Any]]:

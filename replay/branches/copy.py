@@ -25,6 +25,7 @@ from ...engine.plugins.stored import logged_code
 from ...engine.runtime.session import Watcher, opening, resume
 from ...engine.study.amend import amended
 from ...engine.study.convert import convert
+from ...engine.study.extensions import extensions
 from ...engine.study.factors import in_each_cell, nearest_cell
 from ...engine.study.file import located, read_tables
 from ...engine.study.load import Source, folder_of, with_cap
@@ -143,7 +144,7 @@ def inherit(
         if is_new := not path.exists():
             with creating(path) as db:
                 _copy(parent, kept, db)
-                write_now(db, STUDY, Inherited())
+                write_now(db, STUDY, Inherited(extensions(parent)))
                 # With the parent's digests and commit, changed code must reproduce the copy.
                 opened = replace(opening(resolved, path, []), commit=before.commit)
                 write_now(db, STUDY, replace(opened, code=opened.code | logged_code(parent)))

@@ -73,6 +73,15 @@ def test_it_plans_for_the_test_that_will_apply(tmp_path):
     assert grown.planned.detectable == [detectable(family.sd, repeats=8, **test).effect]
 
 
+def test_hidden_repeats_are_paid_for_already(server, tmp_path):
+    path = run(design(server, rounds=2, repeats=3), tmp_path / "run.db")
+    run(design(server, rounds=2), path)
+
+    sizes = {size.repeats: size for size in plan_from(design(server, rounds=2), path).sizes}
+
+    assert sizes[3].more_usd == pytest.approx(0, abs=1e-9)
+
+
 def test_a_budget_gets_the_most_repeats_and_then_fewer_rounds(server, tmp_path):
     file = write_toml(tmp_path / "s.toml", design(server))
     path = run(file, rounds=2)

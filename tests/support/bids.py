@@ -1,5 +1,6 @@
 """A one-move plug-in arena whose score is the bid plus the world's luck, and studies of it."""
 
+from os.path import relpath
 from random import Random
 
 from kibitz.engine import (
@@ -16,8 +17,9 @@ from kibitz.engine import (
     anonymised,
 )
 
+# Relative, since an arena's name decides its seeds, and these must not depend on the checkout.
 BIDS, AUCTION, STAR, ANONYMOUS = (
-    f"{__file__}:{name}" for name in ("Bids", "Auction", "star", "anonymous")
+    f"{relpath(__file__)}:{name}" for name in ("Bids", "Auction", "star", "anonymous")
 )
 
 

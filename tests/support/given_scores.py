@@ -21,7 +21,7 @@ def given(study, scores):
         for key, rollouts in scores.items()
         for score in rollouts
     ]
-    run.plans, run.authors = defaultdict(Plan), defaultdict(dict)
+    run.plans, run.authors, run.labelled = defaultdict(Plan), defaultdict(dict), {}
     return run
 
 

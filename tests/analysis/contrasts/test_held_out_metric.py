@@ -41,6 +41,15 @@ def test_the_default_contrast_is_of_the_last_held_out_round(path):
     assert not row.on_these_tasks
 
 
+def test_any_metric_can_be_taken_from_held_out_episodes(path):
+    own, prefixed = (
+        compare(path, "condition", metric=m)[0] for m in ("held_out", "held_out.score")
+    )
+
+    assert prefixed.by_repeat == own.by_repeat
+    assert prefixed.by_repeat != compare(path, "condition", metric="score")[0].by_repeat
+
+
 def test_practice_and_other_rounds_are_exploratory(path):
     practice = compare(path, "condition", metric="score")[0]
     both = compare(path, "condition", rounds="1-3")[0]

@@ -12,7 +12,7 @@ from kibitz.analysis.sage.teg import stands_out, teg
 from kibitz.analysis.statistics import t_interval
 from kibitz.engine import RunSuspended, give_up, run
 from kibitz.engine.study.settings import Agent, Study
-from kibitz.replay import merge
+from kibitz.replay import fork, merge
 from support.bids import ANONYMOUS, AUCTION, BIDS, STAR, bids
 from support.given_scores import effects_of
 from support.server import Answer
@@ -168,7 +168,7 @@ def test_merging_does_not_hide_an_extension(path, tmp_path):
 
 
 def test_a_result_that_would_pass_at_first_is_inconclusive_after_an_extension(path, tmp_path):
-    settings = bids({"ada": "random", "bo": "random"}, conditions=["solo"], seed=49)
+    settings = bids({"ada": "random", "bo": "random"}, conditions=["solo"], seed=60)
     run(settings | {"repeats": 3}, path)
 
     [grown] = compare(run(settings | {"repeats": 5}, path), "agent")
@@ -206,6 +206,26 @@ def test_dropping_an_agent_after_its_results_is_shrinking(path):
     run(bids(PAIR | {"cy": "random"}, conditions=["solo"]), path)
 
     assert "shrunk" in by_agent(path).note
+
+
+def test_a_fork_keeps_the_level_and_the_shrinking_of_its_parent(path, tmp_path):
+    for repeats in (4, 6):
+        by_agent(path, {"repeats": repeats})
+    [grown] = compare(fork(path, tmp_path / "grown.db", 2), "agent")
+    by_agent(path, {"repeats": 5})
+    [shrunk] = compare(fork(path, tmp_path / "shrunk.db", 2), "agent")
+
+    assert (grown.alpha, shrunk.verdict) == (0.01, None)
+
+
+def test_another_mix_of_the_same_agents_is_no_finding(path):
+    more = {"conditions": ["social"], "channels": ["none"], "sweep": {"agents.bo.count": [1, 5]}}
+
+    rows = compare(run(bids(PAIR, **more), path), "agents.bo.count")
+
+    [group] = [row for row in rows if row.agent is None]
+    assert plain_p(group) < 0.05
+    assert (group.verdict, group.note) == (None, "the levels mix the agents in other shares")
 
 
 def test_a_plan_may_be_sized_down_from_a_small_pilot(path):

@@ -24,13 +24,16 @@ def grouped(path, value, *keys):
 
 
 def test_a_split_is_drawn_for_each_repeat_and_keeps_equal_inputs_on_one_side(tmp_path):
-    rows = [*SUMS[:10], *({"input": f" {r['input'].lower()}", "target": 0} for r in SUMS[:10])]
+    rows = [{"input": f"It's {r['input']}", "target": 0} for r in SUMS[:10]]
+    rows += [{"input": f" it\u2019s {r['input'].lower()}", "target": 0} for r in SUMS[:10]]
     settings = study(tmp_path, RANDOM, rows, options={"held_out": 4}, rounds=4, repeats=2)
     settings |= {"conditions": ["social", "solo"], "sweep": {"options.tasks.per_round": [1, 3]}}
 
     path = run(settings, tmp_path / "run.db")
 
-    sides = {k: {*map(str.lower, v)} for k, v in grouped(path, "input", "repeat", "arm").items()}
+    sides = {
+        k: {t[5:].lower() for t in v} for k, v in grouped(path, "input", "repeat", "arm").items()
+    }
     assert [len(sides[repeat, "held-out"]) for repeat in (1, 2)] == [4, 4]
     assert sides[1, "held-out"] != sides[2, "held-out"]
     assert all(not sides[repeat, "held-out"] & sides[repeat, None] for repeat in (1, 2))

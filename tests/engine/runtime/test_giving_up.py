@@ -97,7 +97,7 @@ def test_an_outage_is_given_up_only_by_name(server, tmp_path):
     with pytest.raises(RunSuspended):
         run(study(server, ["ada"]), path := tmp_path / "run.db")
 
-    with pytest.raises(BadInput, match="--trial or --agent"):
+    with pytest.raises(BadInput, match="`trials` or `agents`"):
         give_up(path)
 
     assert [piece.trial for piece in give_up(path, trials=["*/social/*"]).work] == [

@@ -192,7 +192,7 @@ def test_a_study_cannot_claim_an_origin(halfway, path, key):
 def test_an_edit_that_shapes_results_is_refused_by_name(halfway, path, key):
     settings, sent = halfway.edited(key, REFUSED[key]), halfway.server.count
 
-    with pytest.raises(BadInput, match=r"changed from .* Put it back .* --out") as caught:
+    with pytest.raises(BadInput, match=r"changed from .* Put it back .* `out`") as caught:
         run(settings, path)
 
     assert str(caught.value).startswith(f"{key}: ")

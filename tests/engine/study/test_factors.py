@@ -80,6 +80,7 @@ def test_a_level_scores_as_a_study_with_just_its_settings(tmp_path):
         ({"sweep": {"summary.model": ["ada", "bo"]}, "channels": ["summary", "full"]}, 2 * 3 + 3),
         ({"sweep": {"agents.ada.count": [1, 2]}, "conditions": ["social", "self", "solo"]}, 8),
         ({"sweep": {"rollouts": [1, 2]}}, 6),
+        ({"sweep": {"prompts.reflexion_task": ["Think.", "Reflect."]}}, 3),
         ({"factors": {"same": {"a": {}, "b": {"history": {"calls": 20}}}}}, 3),
     ],
 )

@@ -7,11 +7,10 @@ from typing import NamedTuple
 
 import msgspec
 
-from ...engine.log.events import Opened
-from ...engine.log.reader import Store
-from ...engine.study.settings import HELD_OUT, Study
-from ...engine.study.trials import trials_of
-from .verdicts import Plan
+from ..log.events import Extended, Inherited, Opened
+from ..log.reader import Store
+from .settings import HELD_OUT, Study
+from .trials import trials_of
 
 # By time, since a merged run holds all its sessions before its trials.
 _OPENED = "SELECT at, body FROM events WHERE kind = 'opened' ORDER BY id"
@@ -34,8 +33,17 @@ class _Size(NamedTuple):
     end: float
 
 
-def plans(store: Store) -> dict[str, Plan]:
-    """By arena of the present study."""
+def extensions(store: Store) -> dict[str, Extended]:
+    """By arena of the present study. A fork holds its parent's data, so it carries on its count."""
+    own = _own(store)
+    for _, parent in store.every(Inherited):
+        for arena in own.keys() & parent.plans.keys():
+            before, since = parent.plans[arena], own[arena]
+            own[arena] = Extended(before.times + since.times, before.is_shrunk or since.is_shrunk)
+    return own
+
+
+def _own(store: Store) -> dict[str, Extended]:
     read = msgspec.json.Decoder(Opened).decode
     studies: dict[float, Study] = {}
     latest: Study | None = None
@@ -44,7 +52,7 @@ def plans(store: Store) -> dict[str, Plan]:
             studies[start] = latest = study
     assert latest
     if len(studies) == 1:
-        return dict.fromkeys(latest.arenas, Plan())
+        return dict.fromkeys(latest.arenas, Extended())
     sealed = {(trial, number): when for trial, number, when in store.query(_SEALED)}
     history: dict[str, list[_Size]] = defaultdict(list)
     for (start, study), end in zip(studies.items(), [*list(studies)[1:], _NEVER], strict=True):
@@ -60,7 +68,7 @@ def plans(store: Store) -> dict[str, Plan]:
     return {arena: _plan(history[arena]) for arena in latest.arenas}
 
 
-def _plan(history: list[_Size]) -> Plan:
+def _plan(history: list[_Size]) -> Extended:
     tested, cut_from = list[object](), list[_Size]()
 
     def is_shrunk(size: _Size) -> bool:
@@ -78,4 +86,4 @@ def _plan(history: list[_Size]) -> Plan:
             cut_from.append(earlier)
     # A size that was tested before, and is returned to, keeps the level that it had.
     present = history[-1]
-    return Plan([*tested, present[:3]].index(present[:3]), is_shrunk(present))
+    return Extended([*tested, present[:3]].index(present[:3]), is_shrunk(present))
