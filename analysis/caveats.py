@@ -62,7 +62,7 @@ def of_history(history: Sequence[HistoryUse]) -> Iterator[Limit]:
     for channel, own in grouped((u for u in history if u.stages), lambda u: u.channel).items():
         if (unread := fmean(use.unread for use in own)) > FAULT_THRESHOLD:
             where = channel + " (forked)" * any(use.forked for use in own)
-            text = f"Under {where}, agents left {unread:.0%} of the offered history unread."
+            text = f"Under channel {where}, agents left {unread:.0%} of the offered history unread."
             yield Limit(text, "part of the history went unread")
 
 

@@ -14,6 +14,12 @@ from .statements import Statement, lead
 if TYPE_CHECKING:
     from ..results import Report
 
+_CONDITIONS = {
+    "social": "Under social, an agent sees what the channel shows of its peers' past.",
+    "self": "Under self, its peers are copies of itself.",
+    "solo": "Under solo, it has no peers.",
+}
+
 
 class Headline(Printable, frozen=True):
     """It stays short whatever the size of the run."""
@@ -67,4 +73,5 @@ def _scope(report: "Report", run: RunData) -> str:
         f"{counted(len(agents), 'agent')} played {counted(report.episodes, 'episode')} of "
         f"{printable(arenas)} under {listed(study.conditions)}, with "
         f"{counted(study.repeats, 'repeat')}."
+        + "".join(f" {_CONDITIONS[name]}" for name in study.conditions)
     )

@@ -132,8 +132,8 @@ def _sentence(row: Contrast, varied: set[str]) -> str:
     if is_score and (row.factor, row.a, row.b) == ("condition", "social", "self"):
         verb = "helps" if row.verdict == "higher" else "hurts"
         return (
-            f"Playing in the group {verb} {who}{where}: its {measure(row)} is {gap} than when it "
-            f"plays as often alone{_test(row)}."
+            f"Playing in the group {verb} {who}{where}: its {measure(row)} is {gap} than among "
+            f"copies of itself{_test(row)}."
         )
     return f"T{fact}{_test(row)}."
 

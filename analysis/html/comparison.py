@@ -1,7 +1,6 @@
 """Several runs side by side."""
 
 from collections.abc import Iterator, Mapping
-from functools import partial
 
 from ..results import Report
 from . import leagues, sage, suites
@@ -29,9 +28,8 @@ def items(
             for run, found in reports.items()
             for where, rows in sage.drawable(found).items()
         }
-        if panels:
-            draw = partial(sage.forests, panels)
-            yield Figure("runs-effects", "Δ in each run", f"{sage.FOREST} {_UNTESTED}", draw)
+        note = f"{sage.FOREST} {_UNTESTED}"
+        yield from sage.in_rows("runs-effects", "Δ in each run", note, sage.forests, panels)
         effects.sort(key=lambda row: (row["arena"], row["channel"], row["agent"]))
         every = [row for found in reports.values() for row in found.effects]
         columns = [Column("Run"), *sage.effect_columns(every)]

@@ -1,14 +1,22 @@
-"""The tables of contrasts, and their findings in sentences."""
+"""Contrasts as tables, and as the figure that the report leads with."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 from ...engine.printing import described
 from ..contrasts.comparisons import Contrast, in_words
 from ..contrasts.levels import OF_DELTAS
-from ..contrasts.verdicts import CLAIMS, Finding, interval_name
+from ..contrasts.verdicts import Finding, interval_name
+from ..headlines.statements import MOST_ROWS, measure
+from . import drawing
 from . import wording as w
+from .drawing import Canvas, Estimate, Figure
 from .tables import Column, Table, text, values
 
+INTERVALS = (
+    "Solid lines are intervals over repeats. A verdict also needs Holm's correction, which does "
+    "not widen them, so one can exclude zero and stay grey."
+)
 _NOTE = (
     "Level a minus level b, paired by repeat. A row without an agent is the whole group's. Under "
     f'"{OF_DELTAS}" both sides are Δs. Holm p corrects for one factor\'s rows in one arena.'
@@ -27,30 +35,44 @@ def test_columns(rows: Sequence[Finding], name: str = "Δ") -> list[Column]:
 
 
 def tables(contrasts: Sequence[Contrast]) -> Iterator[Table]:
-    for factor, rows in w.grouped(contrasts, lambda row: row.factor).items():
+    for title, rows in w.grouped(contrasts, lambda r: f"By {r.factor}: {r.metric}").items():
         columns = [
-            *text("Within", "Agent", "Metric"),
+            *text("Within", "Agent", "a", "b", "Metric"),
             Column("Rounds", "{}–{}".format, "first_round", "last_round"),
-            *text("a", "b"),
             Column("At a", w.score, "mean_a"),
             Column("At b", w.score, "mean_b"),
             *test_columns(rows, "Difference"),
         ]
         shown = [values(row, within=described(row.within), verdict=in_words(row)) for row in rows]
-        yield Table("contrasts", f"By {factor}", shown, columns, _NOTE)
+        yield Table("contrasts", title, shown, columns, _NOTE)
 
 
-def sentences(contrasts: Sequence[Contrast]) -> Iterator[str]:
-    """Δ and the channels have sentences of their own, for the scores of practice."""
-    for factor, rows in w.grouped(contrasts, lambda row: row.factor).items():
-        if factor not in ("condition", "channel"):
-            found = sum(row.verdict in CLAIMS for row in rows)
-            yield f"By {factor}, {found:,} of {len(rows):,} contrasts show a difference."
-        elif held_out := [row for row in rows if row.metric == "held_out"]:
-            claims = [row for row in held_out if row.verdict in CLAIMS]
-            yield f"By {factor}, {len(claims):,} of {len(held_out):,} held-out scores differ."
-            for row in claims:
-                yield (
-                    f"At {described(row.within)}, {row.agent or 'the group'} scored "
-                    f"{w.signed(row.delta)} under {row.a} against {row.b}: {in_words(row)}."
-                )
+def lead(rows: Sequence[Contrast]) -> Figure:
+    """The rows are of one factor, and on one scale."""
+    first = rows[0]
+    same = {k: v for k, v in first.within.items() if all(r.within.get(k) == v for r in rows)}
+    span = f"{first.first_round}–{first.last_round}"
+    when = (
+        f"round {first.last_round}" if first.first_round == first.last_round else f"rounds {span}"
+    )
+    note = f"At {described(same)}. " * bool(same) + f"It covers {when}. {INTERVALS}"
+    note += " The section Contrasts has any further rows." * (len(rows) == MOST_ROWS)
+    title = f"Differences in {measure(first)}, by {first.factor}"
+    return Figure("headline", title, note, partial(_lead, rows, set(same)))
+
+
+def _lead(rows: Sequence[Contrast], same: set[str]) -> Canvas:
+    pairs = {row: f"{row[0]} − {row[1]}" for row in {(row.a, row.b) for row in rows}}
+
+    def estimate(row: Contrast) -> Estimate:
+        parts = [row.agent or "all agents"] * (row.factor != "agent")
+        parts += [pairs[row.a, row.b]] * (len(pairs) > 1 or not parts)
+        parts += [f"{name} {level}" for name, level in row.within.items() if name not in same]
+        samples = list(row.by_repeat.values())
+        return Estimate(", ".join(parts), row.delta or 0, row.low, row.high, row.verdict, samples)
+
+    found = list(map(estimate, rows))
+    canvas, (axes,) = drawing.panels(1, drawing.rows_height([one.name for one in found]))
+    drawing.forest(axes, found, next(iter(pairs.values())) if len(pairs) == 1 else "Difference")
+    drawing.legend(canvas, drawing.key_to(found))
+    return canvas

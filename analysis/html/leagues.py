@@ -7,26 +7,38 @@ from functools import partial
 
 from matplotlib.axes import Axes
 
-from ..branches.shadow import ShadowTest
+from ..branches.shadow import Drop, ShadowTest
 from ..contrasts.verdicts import interval_name
 from ..results import Report
 from ..sage.teg import Teg, stands_out
 from . import drawing
 from . import wording as w
-from .drawing import Canvas, Figure
+from .drawing import MOST_NAMES, Canvas, Estimate, Figure
 from .tables import Column, Table, text, values
 
-_TEG = (
-    "Targeted evolution gain (TEG) is the change in the row's win rate against the column under "
-    "social, minus that of a baseline from the self leagues, in percentage points. It is "
-    "exploratory: getting better in general raises it too. * marks a verdict among the cells."
-)
 _SHADOW = "A replacement that is simply stronger causes a drop too."
+_DROP = (
+    "The win rate with the original model minus that with a replacement, with its 95% interval. "
+    f"Beside each name are the two rates. {_SHADOW}"
+)
+
+
+def _about(cells: Sequence[Teg]) -> str:
+    agents = len({cell.agent for cell in cells})
+    return (
+        f"Targeted evolution gain (TEG) is the change from round 1 to round {cells[0].round} in "
+        "the row's win rate against the column under social, minus that of a baseline from the "
+        "self leagues, in percentage points. It is exploratory: getting better in general raises "
+        "it too. * marks a verdict among the cells."
+    ) + f" It shows {MOST_NAMES} of {agents:,} agents." * (agents > MOST_NAMES)
 
 
 def items(report: Report) -> Iterator[Figure | Table]:
-    if cells := [cell for cell in report.teg if cell.teg is not None]:
-        yield Figure("figure-5a", "Figure 5a. Gains against rivals", _TEG, partial(_teg, cells))
+    if test := report.shadow:
+        yield from _shadow(test)
+    for cells in w.grouped((cell for cell in report.teg if cell.teg is not None), w.place).values():
+        title = "Gains against rivals (SAGE's Figure 5a)"
+        yield Figure("figure-5a", title, _about(cells), partial(_teg, cells))
     pair = [*text("Arena", "Channel", "Agent"), Column("Opponent")]
     yield Table(
         "standings",
@@ -54,6 +66,7 @@ def items(report: Report) -> Iterator[Figure | Table]:
         report.teg,
         [
             *pair,
+            Column("Rounds", "1–{}".format, "round"),
             Column("Social", w.points, "social_gain"),
             Column("Self", w.points, "self_gain"),
             Column("TEG", w.points),
@@ -63,8 +76,6 @@ def items(report: Report) -> Iterator[Figure | Table]:
         ],
         "In percentage points, with intervals over repeats. Exploratory.",
     )
-    if test := report.shadow:
-        yield from _shadow(test)
     if found := report.decisions:
         yield Table(
             "decisions",
@@ -80,12 +91,13 @@ def items(report: Report) -> Iterator[Figure | Table]:
 
 def _shadow(test: ShadowTest) -> Iterator[Figure | Table]:
     def draw() -> Canvas:
-        canvas, (axes,) = drawing.panels(1, drawing.rows_height(4 if test.control else 2))
-        _bars(axes, test)
+        canvas, (axes,) = drawing.panels(1, _height(test))
+        drawing.title(axes, _rivals(test))
+        _drops(canvas, axes, test)
         return canvas
 
     if test.drop is not None:
-        yield Figure("figure-5b", "Figure 5b. The shadow test", _SHADOW, draw)
+        yield Figure("figure-5b", "The shadow test (SAGE's Figure 5b)", _DROP, draw)
     rows = [
         values(drop, round=pooled.round, replacement=name)
         for pooled in filter(None, (test, test.control))
@@ -109,34 +121,53 @@ def _shadow(test: ShadowTest) -> Iterator[Figure | Table]:
     )
 
 
-def _bars(axes: Axes, test: ShadowTest, prefix: str = "") -> None:
-    heights = {
-        f"{arm}, round {pooled.round}": 100 * share
-        for pooled in filter(None, (test, test.control))
-        for arm, share in (("Original", pooled.p_orig), ("Swapped", pooled.p_swap))
-        if share is not None
-    }
-    drawing.bars(axes, heights, w.whole, "Win rate (%)")
-    axes.set(xlim=(0, 112), xticks=range(0, 101, 25))
-    drawing.title(axes, f"{prefix}{test.focal} against {test.target}")
+def _estimates(test: ShadowTest) -> list[Estimate]:
+    def estimate(name: str, row: Drop) -> Estimate:
+        rates = " → ".join(map(w.fixed(0, 100, unit="%"), (row.p_orig, row.p_swap)))
+        low, high = (limit and 100 * limit for limit in (row.low, row.high))
+        return Estimate(f"{name}: {rates}", 100 * (row.drop or 0), low, high, row.verdict)
+
+    rows: list[tuple[str, Drop]] = [(f"round {test.round}", test)]
+    rows += [(one.model, one) for one in test.replacements if len(test.replacements) > 1]
+    rows += [("control, round 1", test.control)] if test.control else []
+    return [estimate(name, row) for name, row in rows if row.drop is not None]
+
+
+def _rivals(test: ShadowTest) -> str:
+    return f"{test.focal} against {test.target}"
+
+
+def _height(test: ShadowTest) -> float:
+    names = [found.name for found in _estimates(test)]
+    return drawing.rows_height(names) + drawing.title_height([_rivals(test)])
+
+
+def _drops(canvas: Canvas, axes: Axes, test: ShadowTest) -> None:
+    drawing.forest(axes, found := _estimates(test), "Drop (percentage points)")
+    drawing.legend(canvas, drawing.key_to(found))
 
 
 def _agents(cells: Sequence[Teg]) -> list[str]:
-    return list(dict.fromkeys(name for cell in cells for name in (cell.agent, cell.opponent)))
+    names = dict.fromkeys(name for cell in cells for name in (cell.agent, cell.opponent))
+    return list(names)[:MOST_NAMES]
 
 
-def _matrix(axes: Axes, cells: Sequence[Teg], prefix: str = "") -> None:
-    show = w.fixed(0, 100, "+")
-    shown = {(c.agent, c.opponent): (c.teg or 0, show(c.teg) + "*" * stands_out(c)) for c in cells}
-    drawing.matrix(axes, shown, _agents(cells), ("Evolving agent", "Opponent"), diverging=True)
-    drawing.title(axes, f"{prefix}TEG in {w.place(cells[0])}", 44)
-
-
-def _teg(cells: Sequence[Teg]) -> Canvas:
-    leagues = w.grouped(cells, w.place)
-    canvas, grid = drawing.matrix_panels(len(leagues), len(_agents(cells)))
-    for axes, own in zip(grid, leagues.values(), strict=True):
-        _matrix(axes, own)
+def _teg(cells: Sequence[Teg], test: ShadowTest | None = None) -> Canvas:
+    names, title = _agents(cells), f"TEG in {w.place(cells[0])}, round 1 to {cells[0].round}"
+    titles = [f"(a) {title}", f"(b) {_rivals(test)}"] if test else [title]
+    canvas, grid = drawing.matrix_panels(len(titles), names, titles)
+    shown = {
+        (cell.agent, cell.opponent): (
+            cell.teg or 0,
+            w.whole_points(cell.teg) + "*" * stands_out(cell),
+        )
+        for cell in cells
+        if cell.agent in names and cell.opponent in names
+    }
+    drawing.matrix(grid[0], shown, names, ("Evolving agent", "Opponent"), diverging=True)
+    if test:
+        canvas.set_figheight(max(canvas.get_figheight(), _height(test) + 0.2))
+        _drops(canvas, grid[1], test)
     return canvas
 
 
@@ -148,13 +179,8 @@ def beside(league: Report, test: ShadowTest) -> Iterator[Figure]:
         if cell.teg is not None
         and test.trials[0].startswith(f"{cell.arena}/social/{cell.channel}/")
     ]
-
-    def draw() -> Canvas:
-        canvas, (first, second) = drawing.matrix_panels(2, len(_agents(cells)))
-        _matrix(first, cells, "(a) ")
-        _bars(second, test, "(b) ")
-        return canvas
-
     if cells and test.drop is not None:
-        title = "Figure 5. Gains against rivals, and the shadow test"
-        yield Figure("figure-5", title, f"(a) {_TEG} (b) {_SHADOW}", draw)
+        title = "Gains against rivals, and the shadow test (SAGE's Figure 5)"
+        yield Figure(
+            "figure-5", title, f"(a) {_about(cells)} (b) {_DROP}", partial(_teg, cells, test)
+        )

@@ -2,12 +2,14 @@
 
 # pyright: reportUnknownMemberType=false
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from math import ceil
 from statistics import fmean
 from typing import Any, TypeVar
 
+from ..contrasts.verdicts import CLAIMS
 from ..results import Report
 from ..sage.channels import ChannelMean
 from ..sage.effect import Effect
@@ -15,8 +17,8 @@ from ..summary.curves import CurvePoint
 from ..summary.influence import Influence
 from . import drawing
 from . import wording as w
-from .contrasts import test_columns
-from .drawing import BLUE, GREEN, GREY, INK, PURPLE, RED, Canvas, Estimate, Figure, dot
+from .contrasts import INTERVALS, test_columns
+from .drawing import GREEN, INK, MOST_NAMES, PURPLE, Canvas, Estimate, Figure, dot
 from .tables import Column, Table, pivot, text
 
 RowT = TypeVar("RowT", bound=w.InArena)
@@ -25,19 +27,10 @@ MOST_GAMES = 4
 """A suite with more has its own figures, and its games are in the tables only."""
 _PER_ROUND = "per-round interval (SAGE paper; assumes independent rounds)"
 FOREST = (
-    "Δ is the mean score under social minus that under self. Solid lines are intervals over "
-    "repeats. A verdict needs Holm's correction among an arena's rows; intervals "
-    "are not widened by Holm, so one can exclude zero and stay grey. The dotted line is the "
+    f"Δ is the mean score under social minus that under self. {INTERVALS} The dotted line is the "
     f"{_PER_ROUND}, and decides nothing."
 )
 _WHO = text("Arena", "Channel", "Agent")
-_VERDICTS = {
-    "exploratory": dot(GREY, hollow=True),
-    "helps": dot(RED, ">"),
-    "hurts": dot(BLUE, "<"),
-    "inconclusive": dot(GREY),
-    "no verdict": dot(INK, hollow=True),
-}
 _CONDITIONS: dict[str, dict[str, Any]] = {
     "social": {"color": PURPLE},
     "self": {"color": GREEN, "ls": "--", "zorder": 2.1},
@@ -52,31 +45,61 @@ def effect_columns(rows: Sequence[Effect]) -> list[Column]:
     return [*_WHO, *means, *(parts if has_solo else ()), *test_columns(rows)]
 
 
+def _agents(report: Report) -> tuple[set[str], str]:
+    """Those to draw, with any that have a verdict first, and a note if that leaves some out."""
+    clear = (row.agent for row in report.contrasts if row.agent and row.verdict in CLAIMS)
+    agents = list(dict.fromkeys([*clear, *(row.agent for row in report.scores)]))
+    note = f" It shows {MOST_NAMES} of {len(agents):,} agents, and the tables have them all."
+    return set(agents[:MOST_NAMES]), note * (len(agents) > MOST_NAMES)
+
+
 def _to_draw(report: Report, rows: Sequence[RowT]) -> list[RowT]:
-    games = {row.arena for row in report.learning_by_game}
-    return [row for row in rows if len(games) <= MOST_GAMES or row.arena not in games]
+    games, (agents, _) = {row.arena for row in report.learning_by_game}, _agents(report)
+    rows = [row for row in rows if len(games) <= MOST_GAMES or row.arena not in games]
+    return [row for row in rows if getattr(row, "agent", None) in (None, *agents)]
 
 
 def drawable(report: Report) -> dict[str, list[Effect]]:
     return w.grouped((r for r in _to_draw(report, report.effects) if r.delta is not None), w.place)
 
 
+def in_rows(
+    name: str,
+    title: str,
+    note: str,
+    draw: Callable[[Mapping[str, Sequence[RowT]], Canvas, list[drawing.Axes]], None],
+    panels: Mapping[str, Sequence[RowT]],
+    name_of: Callable[[Any], str] = lambda row: row.agent,
+) -> Iterator[Figure]:
+    """Panels that have a line for each row, in as many figures as they need."""
+
+    def drawn(part: Mapping[str, Sequence[RowT]]) -> Canvas:
+        canvas, grid = drawing.panels(len(part), height)
+        for axes, text_ in zip(grid, part, strict=True):
+            drawing.title(axes, text_)
+        draw(part, canvas, grid)
+        return canvas
+
+    if panels:
+        height = max(drawing.rows_height(list(map(name_of, rows))) for rows in panels.values())
+        height += drawing.title_height(panels)
+        for part in drawing.in_parts(panels, height):
+            yield Figure(name, title, note, partial(drawn, part))
+
+
 def effects(report: Report) -> Iterator[Figure | Table]:
-    if panels := drawable(report):
-        yield Figure(
-            "figure-2",
-            "Figure 2. Mean scores in the group and alone",
-            "From round 2 on. Under self an agent has as many rollouts as the whole group.",
-            partial(_means, panels),
-        )
-        title = "Figure 3. What the group adds"
-        yield Figure("figure-3", title, FOREST, partial(forests, panels))
+    panels, (_, few) = drawable(report), _agents(report)
+    title = "Mean scores in the group and alone (SAGE's Figure 2)"
+    note = f"Over the rounds of Δ. Under self an agent has as many rollouts as the group.{few}"
+    yield from in_rows("figure-2", title, note, _means, panels)
+    title = "What the group adds (SAGE's Figure 3)"
+    yield from in_rows("figure-3", title, FOREST + few, forests, panels)
     per_round = Column("Per-round*", w.between(w.score), "round_low", "round_high")
     note = f"* The {_PER_ROUND}. It never decides the verdict."
     columns = [*effect_columns(report.effects), per_round]
     narrow = [column for column in columns if column.header != "Channel"]
     for channel, rows in w.grouped(report.effects, w.channel).items():
-        title = f"Table 2. Social against self, channel {channel}"
+        title = f"Social against self, channel {channel} (SAGE's Table 2)"
         yield Table("table-2", title, rows, narrow, note)
     columns = [*columns, Column("From round", w.whole, "first_round")]
     yield Table("since-fork", "The forked repeats only", report.effects_since_fork, columns, note)
@@ -98,13 +121,6 @@ def effects(report: Report) -> Iterator[Figure | Table]:
     )
 
 
-def _row_panels(panels: Mapping[str, Collection[object]]) -> tuple[Canvas, list[drawing.Axes]]:
-    canvas, grid = drawing.panels(len(panels), drawing.rows_height(max(map(len, panels.values()))))
-    for axes, title in zip(grid, panels, strict=True):
-        drawing.title(axes, title)
-    return canvas, grid
-
-
 def _one_scale_per_arena(grid: list[drawing.Axes], panels: Mapping[str, Sequence[Effect]]) -> None:
     both = zip(grid, panels.values(), strict=True)
     for alike in w.grouped(both, lambda panel: panel[1][0].arena).values():
@@ -113,8 +129,9 @@ def _one_scale_per_arena(grid: list[drawing.Axes], panels: Mapping[str, Sequence
             axes.set_xlim(min(limits), max(limits))
 
 
-def _means(panels: Mapping[str, Sequence[Effect]]) -> Canvas:
-    canvas, grid = _row_panels(panels)
+def _means(
+    panels: Mapping[str, Sequence[Effect]], canvas: Canvas, grid: list[drawing.Axes]
+) -> None:
     styles = {"social": dot(PURPLE), "self": dot(GREEN, "s", hollow=True)}
     for axes, rows in zip(grid, panels.values(), strict=True):
         pairs = {row.agent: (row.social or 0, row.control or 0) for row in rows}
@@ -123,10 +140,11 @@ def _means(panels: Mapping[str, Sequence[Effect]]) -> Canvas:
         drawing.dumbbells(axes, pairs, list(styles.values()), "Mean score", means)
     _one_scale_per_arena(grid, panels)
     drawing.legend(canvas, styles)
-    return canvas
 
 
-def forests(panels: Mapping[str, Sequence[Effect]]) -> Canvas:
+def forests(
+    panels: Mapping[str, Sequence[Effect]], canvas: Canvas, grid: list[drawing.Axes]
+) -> None:
     def estimate(row: Effect) -> Estimate:
         low, high = row.round_low, row.round_high
         return Estimate(
@@ -134,29 +152,24 @@ def forests(panels: Mapping[str, Sequence[Effect]]) -> Canvas:
             row.delta or 0,
             row.low,
             row.high,
-            _VERDICTS[row.verdict or "no verdict"],
+            row.verdict,
             list(row.by_repeat.values()),
             None if low is None or high is None else (low, high),
         )
 
-    canvas, grid = _row_panels(panels)
     for axes, rows in zip(grid, panels.values(), strict=True):
         drawing.forest(axes, [estimate(row) for row in rows], "Δ (social − self)")
     _one_scale_per_arena(grid, panels)
-    present = {row.verdict or "no verdict" for rows in panels.values() for row in rows}
-    key = {name: style for name, style in _VERDICTS.items() if name in present}
-    key |= {"one repeat": drawing.SAMPLE, "per-round interval": drawing.SECOND}
-    drawing.legend(canvas, key)
-    return canvas
+    drawing.legend(canvas, drawing.key_to([estimate(r) for rows in panels.values() for r in rows]))
 
 
 def curves(report: Report) -> Iterator[Figure | Table]:
     note = (
         "Means over repeats, with the other agents faded. From three repeats on, bands are 95% "
-        "intervals, cut off at the frame."
+        f"intervals, cut off at the frame.{_agents(report)[1]}"
     )
     for where, points in w.grouped(_to_draw(report, report.curves), w.place).items():
-        title = f"Figure 4. Scores by round in {where}"
+        title = f"Scores by round in {where} (SAGE's Figure 4)"
         yield Figure("figure-4", title, note, partial(_curves, points))
     columns = [
         *_WHO,
@@ -177,10 +190,12 @@ def curves(report: Report) -> Iterator[Figure | Table]:
 def _curves(points: Sequence[CurvePoint]) -> Canvas:
     agents = w.grouped(points, lambda point: point.agent)
     lines = {agent: w.grouped(own, lambda point: point.condition) for agent, own in agents.items()}
-    across = ceil(len(agents) / ceil(len(agents) / 5))
-    canvas, grid = drawing.panels(len(agents), 1.45, across, sharex=True, sharey=True)
+    across = ceil(len(agents) / ceil(len(agents) / 4))
+    inches = (drawing.PAGE if across > 1 else drawing.COLUMN) / across - 0.4
+    height = 1.35 + drawing.title_height(agents, inches)
+    canvas, grid = drawing.panels(len(agents), height, across, sharex=True, sharey=True)
     for axes, agent in zip(grid, agents, strict=True):
-        drawing.title(axes, agent, 90 // max(across, 2))
+        drawing.title(axes, agent, inches)
         drawing.by_round(axes)
         for other, own in lines.items():
             for condition, line in own.items():
@@ -212,15 +227,16 @@ def channels(report: Report) -> Iterator[Figure | Table]:
     if not report.channels.comparisons:
         return
     note = "Under social, over all agents and all rounds, with 95% intervals over repeats."
-    if drawn := w.grouped(_to_draw(report, report.channels.means), lambda row: row.arena):
-        yield Figure("figure-6", "Figure 6. Mean score by channel", note, partial(_channels, drawn))
+    drawn = w.grouped(_to_draw(report, report.channels.means), lambda row: row.arena)
+    title = "Mean score by channel (SAGE's Figure 6)"
+    yield from in_rows("figure-6", title, note, _channels, drawn, w.channel)
     for arena, rows in w.grouped(report.channels.means, lambda row: row.arena).items():
         cells = {
             (w.channel(row), agent): mean
             for row in rows
             for agent, mean in (*row.agents.items(), ("(all agents)", row.mean))
         }
-        title = f"Table 1. Mean score in {arena}, by channel and agent"
+        title = f"Mean score in {arena}, by channel and agent (SAGE's Table 1)"
         yield pivot("table-1", title, "Channel", cells, w.score, "Under social, round 1 included.")
     yield Table(
         "channel-comparisons",
@@ -231,13 +247,13 @@ def channels(report: Report) -> Iterator[Figure | Table]:
     )
 
 
-def _channels(panels: Mapping[str, Sequence[ChannelMean]]) -> Canvas:
-    canvas, grid = _row_panels(panels)
+def _channels(
+    panels: Mapping[str, Sequence[ChannelMean]], _: Canvas, grid: list[drawing.Axes]
+) -> None:
     for axes, rows in zip(grid, panels.values(), strict=True):
         best = sorted(rows, key=lambda row: -row.mean)
-        found = [Estimate(w.channel(r), r.mean, r.low, r.high, dot(PURPLE)) for r in best]
+        found = [Estimate(w.channel(r), r.mean, r.low, r.high, "mean") for r in best]
         drawing.forest(axes, found, "Mean score", zero=False)
-    return canvas
 
 
 def influence(report: Report) -> Iterator[Figure | Table]:
@@ -248,7 +264,13 @@ def influence(report: Report) -> Iterator[Figure | Table]:
         f"An empty cell was never read, or has nothing to compare. {warning}"
     )
     for where, edges in w.grouped(_to_draw(report, report.influence), w.place).items():
-        yield Figure("influence", f"Influence map of {where}", note, partial(_influence, edges))
+        counts = Counter[str]()
+        for edge in edges:
+            counts.update({edge.reader: edge.reads, edge.author: edge.reads})
+        names = sorted(name for name, _ in counts.most_common(MOST_NAMES))
+        few = f" It shows the {len(names)} most active of {len(counts):,} players."
+        caption, draw = note + few * (len(names) < len(counts)), partial(_influence, edges, names)
+        yield Figure("influence", f"Influence map of {where}", caption, draw)
     columns = [
         *text("Arena", "Channel"),
         Column("Round", w.whole),
@@ -259,20 +281,22 @@ def influence(report: Report) -> Iterator[Figure | Table]:
     yield Table("influence", "Influence by round", report.influence, columns, warning)
 
 
-def _influence(edges: Sequence[Influence]) -> Canvas:
-    names = sorted({name for edge in edges for name in (edge.reader, edge.author)})
+def _influence(edges: Sequence[Influence], names: list[str]) -> Canvas:
     pairs: dict[tuple[str, str], list[Influence]] = {}
-    for edge in edges:
+    for edge in (edge for edge in edges if edge.reader in names and edge.author in names):
         pairs.setdefault((edge.reader, edge.author), []).append(edge)
     reads: dict[tuple[str, str], tuple[float, str]] = {}
     moved: dict[tuple[str, str], tuple[float, str]] = {}
     for pair, own in pairs.items():
-        reads[pair] = (total := sum(edge.reads for edge in own)), w.whole(total)
+        reads[pair] = (
+            (total := sum(edge.reads for edge in own)),
+            drawing.short(float(f"{total:.2g}") if total > 999 else total),
+        )
         if known := [edge.moved_towards for edge in own if edge.moved_towards is not None]:
-            moved[pair] = fmean(known), w.points(fmean(known))
-    canvas, (first, second) = drawing.matrix_panels(2, len(names))
+            moved[pair] = fmean(known), w.whole_points(fmean(known))
+    canvas, (first, second) = drawing.matrix_panels(
+        2, names, ["(a) Reads", "(b) Moved towards the author"]
+    )
     drawing.matrix(first, reads, names, ("Reader", "Author"), diverging=False)
     drawing.matrix(second, moved, names, ("Reader", "Author"), diverging=True)
-    drawing.title(first, "(a) Reads")
-    drawing.title(second, "(b) Moved towards the author")
     return canvas

@@ -28,6 +28,18 @@ def portable(value: Any) -> Any:
     return value
 
 
+def published(text: str) -> str:
+    return Sanitiser()(portable(text))
+
+
+def amendment(change: str) -> str:
+    """Without its values, where they are private or are tables that may hold something private."""
+    key, _, values = change.partition(": ")
+    if any(map(_PRIVATE.search, key.split("."))) or re.search(r'\{"|://', values):
+        return f"{published(key)}: {WITHHELD}"
+    return published(change)
+
+
 def settings(opened: Opened) -> dict[str, str]:
     """By dotted name, as in a study file."""
     study = msgspec.to_builtins(opened.study)

@@ -5,6 +5,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import partial
+from typing import TypeVar
 
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
@@ -16,10 +17,13 @@ from ..learn2play.metrics import shown_curves
 from ..learn2play.series import EntrantRow
 from ..learn2play.transfer import Transfer
 from ..results import Report
+from ..text.learning import who_played
 from . import drawing
 from . import wording as w
-from .drawing import GREEN, GREY, PURPLE, Canvas, Figure, dot
+from .drawing import GREEN, GREY, MOST_NAMES, PURPLE, Canvas, Estimate, Figure, dot
 from .tables import Column, Row, Table, text, values
+
+RowT = TypeVar("RowT", bound=Measured | EntrantRow | HumanBaseline)
 
 METRICS = [
     Column(name, w.with_spread(w.hundredths if name == "LS" else w.tenths), key, f"{key}_sd")
@@ -39,25 +43,36 @@ def suite_of(row: Measured | EntrantRow | HumanBaseline) -> str:
 
 def ranked(rows: Sequence[Learning]) -> list[Row]:
     return [
-        values(row, rank=rank_among(rows, row))
+        values(row, rank=rank_among(rows, row), games_planned=row.games + len(row.omitted))
         for row in sorted(rows, key=lambda row: (row.max is None, -(row.max or 0)))
     ]
 
 
 def items(report: Report, suite: str) -> Iterator[Figure | Table]:
-    def own(rows: Sequence[w.RowT]) -> list[w.RowT]:
-        return [row for row in rows if suite_of(row) == suite]  # pyright: ignore[reportArgumentType]
+    def own(rows: Sequence[RowT]) -> list[RowT]:
+        return [row for row in rows if suite_of(row) == suite]
 
-    board = [*text("Rank", "Agent"), *METRICS, Column("Games", w.whole), TRIALS]
+    board = [
+        *text("Rank", "Agent"),
+        *METRICS,
+        Column("Games", w.out_of, "games", "games_planned"),
+        TRIALS,
+    ]
     learning, people = own(report.learning), own(report.people)
-    yield Table("leaderboard", "Leaderboard", ranked(learning), board, _SCALE)
-    yield Table("people", "People", people, [Column("Name"), *METRICS], "± is over people.")
-    named = {row.agent: row for row in learning if row.curve} | {row.name: row for row in people}
+    best = sorted((row for row in learning if row.curve), key=lambda row: -(row.max or 0))
+    drawn = {row.agent for row in best[:MOST_NAMES]}
+    few = f" It shows the {MOST_NAMES} agents with the highest Max." * (len(best) > MOST_NAMES)
+    named = {row.agent: row for row in best[:MOST_NAMES]} | {row.name: row for row in people}
     if named:
         points, lines = shown_curves(list(named.values()))
         note = "The weighted mean over games, from the first episode of the window to the last."
         draw = partial(_curves, points, dict(zip(named, lines, strict=True)))
-        yield Figure("learning-curves", "Learning curves", note, draw)
+        yield Figure("learning-curves", f"Learning curves in {suite}", note + few, draw)
+    note = f"{_SCALE} Games counts those in the row's own aggregate."
+    yield Table("leaderboard", "Leaderboard", ranked(learning), board, note)
+    if people:
+        note = f"± is over people. {who_played(people)}"
+        yield Table("people", "People", people, [Column("Name"), *METRICS], note)
     kinds = w.grouped(own(report.learning_by_kind), lambda row: row.kind or "")
     for kind, rows in kinds.items() if len(kinds) > 1 else ():
         yield Table(f"leaderboard-{kind}", f"Leaderboard of the {kind} games", ranked(rows), board)
@@ -67,14 +82,26 @@ def items(report: Report, suite: str) -> Iterator[Figure | Table]:
         "games",
         "Each game",
         [
-            values(row, scale="raw" if row.raw else "percent")
+            values(
+                row,
+                scale="raw" if row.raw else "percent",
+                counted="yes" if row.in_aggregate else "no",
+            )
             for row in sorted(own(report.learning_by_game), key=lambda row: row.arena)
         ],
-        [*text("Arena", "Agent", "Scale"), Column("Weight", "{:g}".format), *METRICS, TRIALS],
+        [
+            *text("Arena", "Agent", "Scale", "Counted"),
+            Column("Weight", "{:g}".format),
+            *METRICS,
+            TRIALS,
+        ],
+        "Counted says whether the game is in that agent's aggregate.",
     )
     note = "The drop is LS with the instance held fixed, minus LS when it is re-shuffled."
-    if transfer := [row for row in own(report.transfer) if row.drop is not None]:
-        yield Figure("transfer", "Transfer", note, partial(_transfer, transfer))
+    transfer = [row for row in own(report.transfer) if row.drop is not None]
+    if rows := [row for row in transfer if row.agent in drawn]:
+        caption = f"{note} Lines are intervals over repeats.{few}"
+        yield Figure("transfer", "Transfer", caption, partial(_transfer, rows))
     columns = [
         Column("Agent"),
         Column("Held fixed", w.hundredths, "ls_fixed"),
@@ -120,6 +147,8 @@ def _costs(costs: Sequence[EpisodeCost]) -> Iterator[Figure | Table]:
     note = "On the frontier, no other agent has as high a Max for as little money."
     if priced := [row for row in costs if row.frontier is not None]:
         left_out = " Scripts and unknown costs are left out."
+        left_out += f" It shows {MOST_NAMES} agents." * (len(priced) > MOST_NAMES)
+        priced = sorted(priced, key=lambda row: not row.frontier)[:MOST_NAMES]
         yield Figure("cost-frontier", "Cost frontier", note + left_out, partial(_frontier, priced))
     if any(row.calls for row in costs):
         columns = [
@@ -134,7 +163,7 @@ def _costs(costs: Sequence[EpisodeCost]) -> Iterator[Figure | Table]:
 
 
 def _curves(points: list[str], lines: dict[str, list[float]]) -> Canvas:
-    canvas, axes = drawing.named_panel(len(lines))
+    canvas, axes = drawing.named_panel(lines)
     drawing.by_round(axes, "Score (% of reference)", "Progress through the window")
     axes.set_xticks([1, len(points)], [points[0], points[-1]])
     drawing.named_lines(axes, {name: dict(enumerate(own, 1)) for name, own in lines.items()})
@@ -142,16 +171,22 @@ def _curves(points: list[str], lines: dict[str, list[float]]) -> Canvas:
 
 
 def _transfer(rows: Sequence[Transfer]) -> Canvas:
-    canvas, (axes,) = drawing.panels(1, drawing.rows_height(len(rows)))
+    canvas, (axes, beside) = drawing.panels(2, drawing.rows_height([row.agent for row in rows]))
     styles = {"Held fixed": dot(PURPLE), "Re-shuffled": dot(GREEN, "s", hollow=True)}
     pairs = {row.agent: (row.ls_fixed or 0, row.ls_reshuffled or 0) for row in rows}
     drawing.dumbbells(axes, pairs, list(styles.values()), "LS (points per episode)")
-    drawing.legend(canvas, styles)
+    drops = [
+        Estimate(r.agent, r.drop or 0, r.low, r.high, r.verdict, [g.drop or 0 for g in r.games])
+        for r in rows
+    ]
+    drawing.forest(beside, drops, "Drop in LS")
+    beside.tick_params(labelleft=False)
+    drawing.legend(canvas, styles | drawing.key_to(drops, "one game"))
     return canvas
 
 
 def _frontier(rows: Sequence[EpisodeCost]) -> Canvas:
-    canvas, axes = drawing.named_panel(len(rows))
+    canvas, axes = drawing.named_panel([row.agent for row in rows])
     drawing.by_round(axes, "Max (% of reference)", "USD per episode")
     marks = [
         (row.usd_per_episode or 0, row.max or 0, row.agent, PURPLE if row.frontier else GREY)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import TypeVar
 
 from ...engine import printing
 from ...engine.printing import NOTHING as NOTHING
@@ -11,8 +10,6 @@ from ...engine.printing import InChannel as InChannel
 from ..rows import counted as counted
 from ..rows import grouped as grouped
 from ..rows import listed as listed
-
-RowT = TypeVar("RowT")
 
 
 def _typeset(show: Callable[..., str]) -> Callable[..., str]:
@@ -28,6 +25,7 @@ def fixed(places: int, scale: float = 1, sign: str = "", unit: str = "") -> Call
 
 whole, tenths, hundredths = fixed(0), fixed(1), fixed(2)
 percent, points = _typeset(printing.percent), _typeset(printing.points)
+whole_points = fixed(0, 100, "+")
 score = _typeset(partial(printing.number, places=2))
 p_value, usd, tokens = printing.probability, printing.dollars, printing.count
 channel, place = printing.channel_of, printing.heading

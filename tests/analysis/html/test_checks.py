@@ -1,5 +1,5 @@
 from kibitz.analysis import export, report
-from kibitz.analysis.html.findings import checks
+from kibitz.analysis.html import checks
 from kibitz.engine import run
 from support.brains import trader
 from support.studies import study
@@ -11,8 +11,7 @@ def test_trimming_is_counted_for_an_agent_that_keeps_no_memory(server, tmp_path)
     path = run(settings, tmp_path / "run.db")
     cut = {(e["round"], e["stream"]) for e in export(path, "events") if e["kind"] == "trimmed"}
 
-    [table] = (table for table in checks(report(path)) if table.name == "history")
-    [row] = table.cells()
+    [table] = (table for table in checks.tables(report(path)) if table.name == "history")
 
-    shown = {column.header: cell for column, cell in zip(table.columns, row, strict=True)}
-    assert cut and shown["Trimmed"] == str(len(cut))
+    shown = {cells.header: cells.texts for cells in table.cells}
+    assert cut and shown["Trimmed"] == [str(len(cut))]

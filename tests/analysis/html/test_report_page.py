@@ -12,18 +12,22 @@ from click.testing import CliRunner
 from playwright.sync_api import sync_playwright
 
 from kibitz.analysis import report
-from kibitz.analysis.html import drawing, findings, wording, write_report
+from kibitz.analysis.html import drawing, wording, write_report
 from kibitz.analysis.html.page import Section, render
-from kibitz.analysis.html.settings import settings
+from kibitz.analysis.html.settings import amendment, settings
 from kibitz.analysis.html.tables import Column, Table
 from kibitz.cli.commands import reporting
-from kibitz.engine import BadInput, run
+from kibitz.engine import BadInput, RunSuspended, run
 from kibitz.engine.log.events import Opened
+from kibitz.engine.prompts import default_texts
 from kibitz.engine.study.settings import Study
+from kibitz.engine.version import own_commit
 from kibitz.replay import shadow
+from support.brains import trader
 from support.leagues import run_tells
 from support.programs import need
-from support.studies import study
+from support.server import Answer, Raw
+from support.studies import measured, study
 
 ODD = r"=<script>alert(1)</script> $\nosuch{$ 5% a_b & [c]"
 
@@ -45,7 +49,15 @@ def test_a_study_gets_the_figures_that_apply_and_tables_with_unrounded_values(tr
     figures = {path.stem for path in (traders / "files").glob("*.pdf")}
     effects = [row for row in report(traders / "run.db").effects if row.channel == "full"]
 
-    assert figures == {"figure-2", "figure-3", "figure-4", "figure-4-2", "figure-6", "influence"}
+    assert figures == {
+        "headline",
+        "figure-2",
+        "figure-3",
+        "figure-4",
+        "figure-4-2",
+        "figure-6",
+        "influence",
+    }
     table = rows_of(traders / "files/table-2.csv")
     assert [float(row["delta"]) for row in table] == [row.delta for row in effects]
     assert "not proof of cause" in (traders / "report.html").read_text()
@@ -58,7 +70,7 @@ def test_the_page_fetches_nothing_and_saves_its_files_by_keyboard(traders):
         page.on("request", lambda request: fetched.append(request.url))
         page.goto(address := (traders / "report.html").as_uri())
 
-        assert page.locator("h2").first.inner_text() == "What was found"
+        assert page.locator("h2").first.inner_text() == "In brief"
         assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
         for name in ("figure-3.pdf", "table-2.tex"):
             with page.expect_download() as saving:
@@ -67,26 +79,67 @@ def test_the_page_fetches_nothing_and_saves_its_files_by_keyboard(traders):
     assert [url for url in fetched if not url.startswith("data:")] == [address]
 
 
-def test_an_unfinished_run_with_faults_says_so_before_any_figure(traders):
-    found = report(traders / "run.db")
-    scores = [msgspec.structs.replace(found.scores[0], cut_off=7, fallbacks=3)]
+def test_what_limits_a_run_comes_first_and_goes_with_every_file(server, tmp_path):
+    def respond(request):
+        if server.count > 40:
+            return Raw(503, {"error": f"{server.url} is closed for lunch"})
+        return Answer("I pass.")
 
-    said = " ".join(findings.doubts(msgspec.structs.replace(found, episodes=5, scores=scores)))
+    server.respond = respond
+    with pytest.raises(RunSuspended):
+        run(measured(study(server, repeats=3, model={"attempts": 1})), tmp_path / "run.db")
 
-    assert re.search("Provisional: 5 of .* Cut-off replies: 7, .* Fallback moves: 3, ", said)
+    page = write_report(tmp_path / "run.db", tmp_path / "r.html", tmp_path / "files")[
+        -1
+    ].read_text()
+
+    parts = "Provisional: ", "closed for lunch", "were faults", "What was found", "<figure"
+    assert sorted(parts, key=page.index) == list(parts)
+    assert "127.0.0.1" not in page
+    of_methods = ("served", "settings", "prompts")
+    files = [p for p in (tmp_path / "files").iterdir() if p.stem not in of_methods]
+    assert {path.suffix for path in files} == {".svg", ".pdf", ".csv", ".tex"}
+    for path in (path for path in files if path.suffix != ".pdf"):
+        assert "Limits: provisional" in path.read_text(), path.name
 
 
-def test_one_repeat_gives_no_verdict(tmp_path):
-    said = " ".join(findings.found(report(run(study(), tmp_path / "run.db"))))
+def test_figures_and_tables_are_numbered_in_order_beside_the_numbers_of_the_paper(traders):
+    page = (traders / "report.html").read_text()
 
-    assert "no verdict" in said
-    assert not re.search("helps|hurts|inconclusive|no effect", said)
+    for kind in ("Figure", "Table"):
+        numbers = [int(n) for n in re.findall(rf"<strong>{kind} (\d+)\. ", page)]
+        assert numbers == list(range(1, max(numbers) + 1))
+    assert "Figure 3. What the group adds (SAGE&#39;s Figure 3)" in page
+    assert list(rows_of(traders / "files/table-1.csv")[0])[:3] == ["channel", "ada", "bo"]
+
+
+def test_the_last_section_has_the_dates_commit_models_amendments_and_prompts(server, tmp_path):
+    server.respond = trader
+    given = study(server, ["ada"], conditions=["solo"], rounds=1)
+    run(given, tmp_path / "run.db")
+    path = run(given | {"repeats": 2}, tmp_path / "run.db")
+
+    page = write_report(path, tmp_path / "r.html", tmp_path)[-1].read_text()
+
+    last = page.rpartition("<h2>")[2]
+    assert re.search(rf"^Methods.* from 20\d\d-\d\d-\d\d .* commit {own_commit()}", last, re.S)
+    assert [row["change"] for row in rows_of(tmp_path / "amendments.csv")] == ["repeats: 1 to 2"]
+    assert rows_of(tmp_path / "served.csv")[0]["model"] == "openai-compatible/model-ada"
+    assert {row["prompt"] for row in rows_of(tmp_path / "prompts.csv")} == set(default_texts())
+
+
+@pytest.mark.parametrize(
+    "change",
+    ['models.m.headers.X: "a" to "hush"', 'agents.a.model: unset to {"base_url":"hush"}'],
+)
+def test_an_amendment_shows_no_private_value(change):
+    assert amendment(change) == f"{change.partition(':')[0]}: (withheld)"
 
 
 def test_markup_formulas_and_tex_in_a_label_stay_text():
     def draw():
         canvas, (axes,) = drawing.panels(1, 1)
-        drawing.bars(axes, {r"$\nosuch{$ <b>": 1}, wording.whole, ODD)
+        drawing.rows(axes, [r"$\nosuch{$ <b>"], ODD)
         return canvas
 
     columns = [Column("Agent"), Column("Score", wording.score)]
