@@ -186,6 +186,8 @@ def _is_free(key: Key, before: Needed, after: Needed, record: Record | None) -> 
     match key:
         case ("agents", _, "score_no_action"):
             return True
+        case ("agents", _, "agent_options", "deadline_s" | "calls_per_move"):
+            return True
         case ("options", _, name) if was is None:
             # It is newer than the run, and has the value that the run keeps for it.
             return now is not None and any(kept.get(name) == now for kept in old.defaults.values())

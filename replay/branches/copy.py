@@ -21,8 +21,8 @@ from ...engine.log.ownership import creating, sole_writer
 from ...engine.log.reader import Store, StrPath
 from ...engine.log.writer import INSERT_EVENT, write_now
 from ...engine.parts import gather_chain
+from ...engine.plugins.stored import logged_code
 from ...engine.runtime.session import Watcher, opening, resume
-from ...engine.runtime.stored_files import logged_code
 from ...engine.study.amend import amended
 from ...engine.study.convert import convert
 from ...engine.study.factors import in_each_cell, nearest_cell
@@ -52,6 +52,7 @@ class _Models(Struct):
 class _Uses(Struct):
     parts: list[Piece] = []
     files: str = ""
+    events: str = ""
 
 
 def identity(store: Store) -> str:
@@ -200,6 +201,7 @@ def _copy(parent: Store, kept: Kept, db: sqlite3.Connection) -> None:
 
 def _gather(uses: _Uses, parent: Store, names: set[str]) -> None:
     gather_folder(uses.files, parent.part, names)
+    names.update(filter(None, [uses.events]))
     for piece in uses.parts:
         if isinstance(piece, Stored):
             if piece.chain:
