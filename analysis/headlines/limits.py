@@ -39,7 +39,8 @@ def limits(report: "Report", run: RunData, caveats: Sequence[Limit]) -> Iterator
     if left_out := sorted({repeat for row in report.contrasts for repeat in row.left_out}):
         text = f"Repeats left out where under 80% of their rounds finished: {listed(left_out)}."
         yield Limit(text, "repeats were left out")
-    if (repeats := run.study.repeats) < FEWEST_REPEATS:
+    repeats = len(report.shadow.trials) if report.shadow else run.study.repeats
+    if repeats < FEWEST_REPEATS:
         few = f"only {counted(repeats, 'repeat')}"
         yield Limit(f"The study has {few}, and a verdict needs {FEWEST_REPEATS}.", few)
     yield from (Limit(_fork(fork), f"forked at round {fork.round}") for fork in report.forks)
@@ -63,7 +64,7 @@ def limits(report: "Report", run: RunData, caveats: Sequence[Limit]) -> Iterator
         else:
             first = f"the drop at round 1, without history, is {points(control)} points"
             yield Limit(f"{text} For comparison, {first}.", first)
-    yield from (Limit(text, "not a leaderboard score") for text in _aggregates(report.learning))
+    yield from (Limit(text, "not a leaderboard score") for text in of_aggregates(report.learning))
     if labelled := listed(row.metric for row in report.contrasts if LABELLED in row.metric):
         yield Limit(f"The values of {labelled} are a model's answers, and can be wrong.", LABELLED)
 
@@ -92,7 +93,7 @@ def _fork(change: Change) -> str:
     )
 
 
-def _aggregates(rows: Sequence[Learning]) -> Iterator[str]:
+def of_aggregates(rows: Sequence[Learning]) -> Iterator[str]:
     for field, what in (
         ("omitted", "leaves out"),
         ("inferred", "uses an inferred reference for"),

@@ -348,7 +348,7 @@ def _numbers(names: Sequence[str]) -> tuple[list[str], list[str]]:
     if max(map(width, map(drawable, names))) < 2.6:
         return list(names), list(names)
     numbers = [str(n) for n in range(1, len(names) + 1)]
-    return [f"{name} ({n})" for name, n in zip(names, numbers, strict=True)], numbers
+    return [f"{n}. {name}" for name, n in zip(names, numbers, strict=True)], numbers
 
 
 def matrix(

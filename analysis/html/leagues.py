@@ -7,7 +7,7 @@ from functools import partial
 
 from matplotlib.axes import Axes
 
-from ..branches.shadow import Drop, ShadowTest
+from ..branches.shadow import ONE_HISTORY, Drop, ShadowTest
 from ..contrasts.verdicts import interval_name
 from ..results import Report
 from ..sage.teg import Teg, stands_out
@@ -17,10 +17,14 @@ from .drawing import MOST_NAMES, Canvas, Estimate, Figure
 from .tables import Column, Table, text, values
 
 _SHADOW = "A replacement that is simply stronger causes a drop too."
-_DROP = (
-    "The win rate with the original model minus that with a replacement, with its 95% interval. "
-    f"Beside each name are the two rates. {_SHADOW}"
-)
+
+
+def _about_drop(test: ShadowTest) -> str:
+    basis = ONE_HISTORY if test.interval == "newcombe" else "over repeats"
+    return (
+        "The win rate with the original model minus that with a replacement, with its 95% "
+        f"interval ({basis}). Beside each name are the two rates. {_SHADOW}"
+    )
 
 
 def _about(cells: Sequence[Teg]) -> str:
@@ -97,7 +101,7 @@ def _shadow(test: ShadowTest) -> Iterator[Figure | Table]:
         return canvas
 
     if test.drop is not None:
-        yield Figure("figure-5b", "The shadow test (SAGE's Figure 5b)", _DROP, draw)
+        yield Figure("figure-5b", "The shadow test (SAGE's Figure 5b)", _about_drop(test), draw)
     rows = [
         values(drop, round=pooled.round, replacement=name)
         for pooled in filter(None, (test, test.control))
@@ -123,7 +127,7 @@ def _shadow(test: ShadowTest) -> Iterator[Figure | Table]:
 
 def _estimates(test: ShadowTest) -> list[Estimate]:
     def estimate(name: str, row: Drop) -> Estimate:
-        rates = " → ".join(map(w.fixed(0, 100, unit="%"), (row.p_orig, row.p_swap)))
+        rates = "→".join(map(w.fixed(0, 100, unit="%"), (row.p_orig, row.p_swap)))
         low, high = (limit and 100 * limit for limit in (row.low, row.high))
         return Estimate(f"{name}: {rates}", 100 * (row.drop or 0), low, high, row.verdict)
 
@@ -182,5 +186,8 @@ def beside(league: Report, test: ShadowTest) -> Iterator[Figure]:
     if cells and test.drop is not None:
         title = "Gains against rivals, and the shadow test (SAGE's Figure 5)"
         yield Figure(
-            "figure-5", title, f"(a) {_about(cells)} (b) {_DROP}", partial(_teg, cells, test)
+            "figure-5",
+            title,
+            f"(a) {_about(cells)} (b) {_about_drop(test)}",
+            partial(_teg, cells, test),
         )

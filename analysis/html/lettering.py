@@ -1,5 +1,7 @@
 """Measures and wraps text, and finds fonts for the letters that the usual one lacks."""
 
+# pyright: reportUnknownMemberType=false
+
 import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache, lru_cache

@@ -89,13 +89,15 @@ def in_rows(
 
 def effects(report: Report) -> Iterator[Figure | Table]:
     panels, (_, few) = drawable(report), _agents(report)
+    practice = " These are the scores of practice, not held-out ones." * bool(report.held_out)
+    few += practice
     title = "Mean scores in the group and alone (SAGE's Figure 2)"
     note = f"Over the rounds of Δ. Under self an agent has as many rollouts as the group.{few}"
     yield from in_rows("figure-2", title, note, _means, panels)
     title = "What the group adds (SAGE's Figure 3)"
     yield from in_rows("figure-3", title, FOREST + few, forests, panels)
     per_round = Column("Per-round*", w.between(w.score), "round_low", "round_high")
-    note = f"* The {_PER_ROUND}. It never decides the verdict."
+    note = f"* The {_PER_ROUND}. It never decides the verdict.{practice}"
     columns = [*effect_columns(report.effects), per_round]
     narrow = [column for column in columns if column.header != "Channel"]
     for channel, rows in w.grouped(report.effects, w.channel).items():

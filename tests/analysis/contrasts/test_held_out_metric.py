@@ -64,7 +64,10 @@ def test_the_report_counts_them_and_keeps_them_apart_from_practice(path, tmp_pat
     assert "b never looked anything up" in str(found)
     assert {edge.reader for edge in found.influence} == {"a-1", "a-2", "a-3", "a-4"}
     write_report(path, tmp_path / "report.html")
-    assert "held-out scores differ" in (tmp_path / "report.html").read_text()
+    assert "Figure 1. Differences in held-out score" in (tmp_path / "report.html").read_text()
+    held_out = {(r["trial"], r["round"], r["stream"]) for r in export(path, "episodes") if r["arm"]}
+    shown = {(one.trial, one.round, one.stream) for one in found.headline.findings[0].examples}
+    assert len(shown & held_out) == 2
 
 
 def test_a_fixed_split_limits_the_verdict_and_another_round_is_an_extension(tmp_path):

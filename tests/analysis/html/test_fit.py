@@ -21,7 +21,17 @@ from support.studies import study
 
 LONG = [f"Meta-Llama-3.1-{size}B-Instruct-Turbo" for size in (405, 70, 34, 13, 8)]
 CHINESE = "通义千问大语言模型第三代指令微调版本七百二十亿参"
-NAMES = [*LONG, CHINESE, "深度求索", "α-β", "Gödel", "bo", "cy", "di", "ed"]
+NAMES = [
+    *LONG,
+    CHINESE,
+    "深度求索",
+    "\N{GREEK SMALL LETTER ALPHA}-β",
+    "Gödel",
+    "bo",
+    "cy",
+    "di",
+    "ed",
+]
 
 
 def faults_of(canvas):
@@ -60,7 +70,7 @@ def awkward(tmp_path_factory):
     few = study(None, dict(list(traders.items())[3:6]), repeats=3, generations={})
     few["history"] = {"network": "ring"}
     games = {
-        "arenas": ["hidden/weirs", "hidden/weirs@fixed"],
+        "arenas": ["hidden/magpie", "hidden/magpie@fixed"],
         "conditions": ["solo"],
         "options": {},
     }
@@ -133,7 +143,7 @@ def test_every_latex_table_compiles_within_the_page_and_loses_no_row(awkward, tm
         Table("long", "Long", rows, [*text("Agent"), Column("Score", wording.score)]),
         pivot("wide", "Wide", "Channel", wide, wording.score),
     ):
-        (tmp_path / f"{table.name}.tex").write_bytes(table.files("Limits: α & 98%.")["tex"])
+        (tmp_path / f"{table.name}.tex").write_bytes(table.files("Limits: β & 98%.")["tex"])
     files = [*tmp_path.glob("*.tex"), *(awkward[0] / "files").glob("*.tex")]
     (tmp_path / "paper.tex").write_text(
         r"\documentclass[12pt]{article}\usepackage{booktabs}\textwidth=6.9in\textheight=8in"

@@ -81,7 +81,7 @@ def test_the_page_fetches_nothing_and_saves_its_files_by_keyboard(traders):
 
 def test_what_limits_a_run_comes_first_and_goes_with_every_file(server, tmp_path):
     def respond(request):
-        if server.count > 40:
+        if "list_history" in request.tools:
             return Raw(503, {"error": f"{server.url} is closed for lunch"})
         return Answer("I pass.")
 

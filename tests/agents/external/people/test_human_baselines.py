@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from pytest import approx
 
-from kibitz.analysis import report
+from kibitz.analysis import report, write_report
 from kibitz.engine.arena import Action
 from kibitz.engine.errors import Suspension
 from kibitz.engine.runtime.session import resume
@@ -66,3 +66,6 @@ def test_top_k_is_chosen_in_each_game_and_only_curves_fill_gaps(tmp_path):
     assert everyone.curve[-1] == approx(((40 + 40 + 20) / 3 + 3 * 100 / 3) / 4)
     assert (best.unfinished, everyone.unfinished) == (0, 1)
     assert "Human Top-1" in str(found)
+    page = write_report(tmp_path / "run.db", tmp_path / "report.html")[0].read_text()
+    for said in (str(found), page):
+        assert "rounds to count: 3. There is no Top-5, which needs that many in every game" in said
