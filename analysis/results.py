@@ -156,7 +156,12 @@ def _default_contrasts(run: RunData) -> dict[str, list[Compared]]:
     # Agents that play alone on the same worlds are there to be compared.
     if "solo" in run.study.conditions and len(run.study.agents) <= MOST_AGENTS_PAIRED:
         factors.append("agent")
-    return {by: compared(run.units, Question(by)) for by in factors}
+    # An annotation was paid for to be seen, though it is exploratory unless declared.
+    metrics = [None, *(name for name in run.labelled if name not in run.study.analysis.metrics)]
+    return {
+        by: [found for metric in metrics for found in compared(run.units, Question(by, metric))]
+        for by in factors
+    }
 
 
 def _report(run: RunData, influence: bool) -> Report:

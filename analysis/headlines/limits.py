@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
+from ...engine.annotations import LABELLED
 from ...engine.log.events import Closed
 from ...engine.log.reader import Store
 from ...engine.printing import points, shortened
@@ -18,7 +19,6 @@ from ..rows import counted, listed
 if TYPE_CHECKING:
     from ..results import Report
 
-LABELLED = "model-labelled"
 _ADDRESS = re.compile(r"\w+://[^\s\"']*[^\s\"'.,:)]")
 _STOPS = {
     "partial": "Only a part of the plan was asked for.",
@@ -65,7 +65,8 @@ def limits(report: "Report", run: RunData, caveats: Sequence[Limit]) -> Iterator
             first = f"the drop at round 1, without history, is {points(control)} points"
             yield Limit(f"{text} For comparison, {first}.", first)
     yield from (Limit(text, "not a leaderboard score") for text in of_aggregates(report.learning))
-    if labelled := listed(row.metric for row in report.contrasts if LABELLED in row.metric):
+    declared = (row for row in report.contrasts if not row.exploratory)
+    if labelled := listed(row.metric for row in declared if row.missing_a is not None):
         yield Limit(f"The values of {labelled} are a model's answers, and can be wrong.", LABELLED)
 
 

@@ -28,7 +28,10 @@ MOST_ROWS = 8
 _MEASURES = {
     SCORE.name: "score",
     HELD_OUT_SCORE.name: "held-out score",
-    **{name.lower(): name for name in ("Max", "Mean", "LG", "LS")},
+    "max": "best score (Max)",
+    "mean": "mean score (Mean)",
+    "lg": "learning gain (LG)",
+    "ls": "learning slope (LS)",
 }
 
 
@@ -69,6 +72,7 @@ def lead(report: "Report", contrasts: Sequence[Compared]) -> tuple[list[Statemen
 
 def _main(report: "Report", contrasts: Sequence[Compared]) -> list[Compared]:
     rows = [f for f in contrasts if f.row.delta is not None and f.row.note != MATCH_POINTS]
+    rows = [found for found in rows if not found.row.exploratory]
     if of_suites := [f for f in rows if f.row.metric in ("mean", "ls")]:
         # A suite's own contrasts stand for those of its games.
         games = {row.arena for row in report.learning_by_game if not row.raw}

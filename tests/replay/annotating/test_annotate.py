@@ -265,6 +265,19 @@ def test_a_declared_annotation_is_in_the_report(server, tmp_path):
     assert "which no episode has" not in str(report(path))
     write_report(path, page := tmp_path / "report.html")
     assert "copied (model-labelled)" in page.read_text() and "Missing at a" in page.read_text()
+    assert "model-labelled" in report(path).headline.stamp
+
+
+def test_any_other_annotation_is_in_the_report_and_never_leads(server, tmp_path):
+    asked(path := played(tmp_path, repeats=3), server)
+
+    found = report(path)
+
+    assert {r.exploratory for r in found.contrasts if r.metric == "copied (model-labelled)"} == {
+        True
+    }
+    assert "copied (model-labelled)" in str(found)
+    assert "copied" not in str(found.headline)
 
 
 def test_a_reading_stage_counts_once_and_stands_in_the_episodes_after_it(server, tmp_path):
