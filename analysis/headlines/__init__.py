@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from ...engine.printing import Printable, printable
+from ...engine.study.trials import everyone_in
 from ..caveats import Limit
 from ..contrasts.comparisons import Compared, Contrast
 from ..contrasts.runs import RunData
@@ -69,8 +70,12 @@ def _scope(report: "Report", run: RunData) -> str:
         return f"This is a shadow test of {study.shadow.origin}, over {repeats}."
     arenas = listed(study.arenas) if len(study.arenas) < 4 else f"{len(study.arenas)} arenas"
     agents = {agent for cell in run.cells for agent in cell.study.subjects}
+    players = len(everyone_in(run.cells[0].study))
+    who = counted(len(agents), "agent") + f", in a population of {players:,}," * (
+        players > len(agents)
+    )
     return (
-        f"{counted(len(agents), 'agent')} played {counted(report.episodes, 'episode')} of "
+        f"{who} played {counted(report.episodes, 'episode')} of "
         f"{printable(arenas)} under {listed(study.conditions)}, with "
         f"{counted(study.repeats, 'repeat')}."
         + "".join(f" {_CONDITIONS[name]}" for name in study.conditions)

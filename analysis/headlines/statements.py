@@ -152,8 +152,8 @@ def _test(row: Finding, show: Callable[..., str] = p.number) -> str:
 def _tally(rows: Sequence[Contrast]) -> str:
     verdicts = Counter("clear" if row.verdict in CLAIMS else row.verdict for row in rows)
     notes = Counter(row.note for row in rows if not row.verdict)
-    clear = verdicts["clear"]
-    parts = [f"{clear:,} with a clear difference" if clear else "none with a clear difference"]
+    clear = f"{verdicts['clear']:,}" if verdicts["clear"] else "none"
+    parts = [f"{clear} with a clear difference"] * (notes.total() < len(rows))
     if unsure := verdicts["inconclusive"]:
         parts.append(f"{unsure:,} inconclusive (a gain or a loss remains possible)")
     if notes:

@@ -25,7 +25,7 @@ from .tables import Column, Row, Table, text
 
 _MOST_EDGES = 5_000
 _MOST_PLACED = 100
-"""With more, players stand in a circle, and lines of descent are left out."""
+"""With more, a network stands in a circle, and a lineage gives way to counts."""
 
 
 def items(store: Store) -> Iterator[Figure | Table]:
@@ -42,8 +42,10 @@ def items(store: Store) -> Iterator[Figure | Table]:
             last = store.value("SELECT max(round) FROM events WHERE trial = ?", [trial.id]) or 1
             rounds = [lineage.members(n) for n in range(1, min(last, trial.rounds) + 1)]
             if trial is social[0]:
-                note = "Each row is a place. Lines lead from a parent to its child."
-                yield Figure("lineage", f"The lineage in {name}", note, partial(_lineage, rounds))
+                note, draw = "Each row is a place. Dark lines lead from parent to child.", _lineage
+                if len(trial.members) > _MOST_PLACED:
+                    note, draw = "How many players the commonest agents have.", _counts
+                yield Figure("lineage", f"The lineage in {name}", note, partial(draw, rounds))
             shares += (
                 {"trial": name, "round": number, "agent": agent, "players": count}
                 for number, members in enumerate(rounds, 1)
@@ -83,9 +85,10 @@ def _network(name: str, members: Sequence[Member], scopes: Sequence[Scope]) -> F
         nx: Any = networkx
         (graph := nx.empty_graph(len(members))).add_edges_from(drawn)
         is_small = len(members) <= _MOST_PLACED
-        at = (
-            nx.kamada_kawai_layout if is_small and nx.is_connected(graph) else nx.circular_layout
-        )(graph)
+        if is_small and nx.is_connected(graph):
+            at = nx.kamada_kawai_layout(graph)
+        else:
+            at = nx.circular_layout(list(nx.dfs_preorder_nodes(graph)))
         canvas, (axes,) = drawing.panels(1, 2.6)
         if is_directed and is_small:
             arrow = {"arrowstyle": "->", "color": GREY, "lw": 0.6, "shrinkB": 4}
@@ -93,7 +96,9 @@ def _network(name: str, members: Sequence[Member], scopes: Sequence[Scope]) -> F
                 axes.annotate("", at[other], at[one], arrowprops=arrow)
         else:
             lines = [(at[one], at[other]) for one, other in drawn]
-            axes.add_collection(LineCollection(lines, colors=GREY, lw=0.6 if is_small else 0.1))
+            axes.add_collection(
+                LineCollection(lines, colors=GREY, lw=0.6, alpha=1 if is_small else 0.1)
+            )
         spots = [(*at[place], member.agent) for place, member in enumerate(members)]
         _players(canvas, axes, spots, 6 if is_small else 2)
         axes.set_aspect("equal")
@@ -113,17 +118,25 @@ def _lineage(rounds: Sequence[Sequence[Member]]) -> Canvas:
     canvas, (axes,) = drawing.panels(1, height := min(max(0.16 * size, 1.5), 4))
     places = {member.label: n for members in rounds for n, member in enumerate(members, 1)}
     seats = [(n, member) for n, members in enumerate(rounds, 1) for member in members]
-    if size <= _MOST_PLACED:
-        for is_birth, colour in ((False, drawing.FAINT), (True, INK)):
-            lines = [
-                ((n - 1, places[m.parent if is_birth else m.label]), (n, places[m.label]))
-                for n, m in seats
-                if n > 1 and (m.born == n) == is_birth
-            ]
-            axes.add_collection(LineCollection(lines, colors=colour, lw=0.6))
+    for is_birth, colour in ((False, drawing.FAINT), (True, INK)):
+        lines = [
+            ((n - 1, places[m.parent if is_birth else m.label]), (n, places[m.label]))
+            for n, m in seats
+            if n > 1 and (m.born == n) == is_birth
+        ]
+        axes.add_collection(LineCollection(lines, colors=colour, lw=0.6))
     spots = [(n, places[member.label], member.agent) for n, member in seats]
     _players(canvas, axes, spots, max(min(5, 50 * height / size, 150 / len(rounds)), 1))
     drawing.by_round(axes, "Place", "Round")
     axes.grid(False)
     axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
+    return canvas
+
+
+def _counts(rounds: Sequence[Sequence[Member]]) -> Canvas:
+    counts = [Counter(member.agent for member in members) for members in rounds]
+    agents = [agent for agent, _ in sum(counts, Counter[str]()).most_common(drawing.MOST_NAMES)]
+    canvas, axes = drawing.named_panel(agents)
+    drawing.by_round(axes, "Players", "Round")
+    drawing.named_lines(axes, {a: {n: own[a] for n, own in enumerate(counts, 1)} for a in agents})
     return canvas

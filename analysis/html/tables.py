@@ -144,6 +144,7 @@ def _tabulars(block: Sequence[Cells], stamp: str) -> Iterator[str]:
 
     pages: list[list[str]] = [[]]
     for row in map(lines, zip(*(cells.texts for cells in block), strict=True)):
+        row[-1] += "[2pt]" * (len(row) > 1)
         for start in range(0, len(row), _PAGE_LINES):
             if len(pages[-1]) + len(part := row[start : start + _PAGE_LINES]) > _PAGE_LINES:
                 pages.append([])

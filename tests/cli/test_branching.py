@@ -73,7 +73,7 @@ def test_a_model_that_only_writes_nonsense_is_flagged_beside_its_score(server):
     text = command("report s.db").stdout
 
     assert re.search(r"bo .* 3 \(100.0%\) +flagged", text)
-    assert "100% of the moves played for bo were fallbacks" in text
+    assert "100% of the moves of bo were fallbacks" in text
     assert "100% fallback moves" in printed(SHADOW)["caveats"][0]
 
 
