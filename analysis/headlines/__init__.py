@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from ...engine.printing import Printable, printable
+from ...engine.study.trials import everyone_in
 from ..caveats import Limit
 from ..contrasts.comparisons import Compared, Contrast
 from ..contrasts.runs import RunData
@@ -13,6 +14,12 @@ from .statements import Statement, lead
 
 if TYPE_CHECKING:
     from ..results import Report
+
+_CONDITIONS = {
+    "social": "Under social, an agent sees what the channel shows of its peers' past.",
+    "self": "Under self, its peers are copies of itself.",
+    "solo": "Under solo, it has no peers.",
+}
 
 
 class Headline(Printable, frozen=True):
@@ -63,8 +70,13 @@ def _scope(report: "Report", run: RunData) -> str:
         return f"This is a shadow test of {study.shadow.origin}, over {repeats}."
     arenas = listed(study.arenas) if len(study.arenas) < 4 else f"{len(study.arenas)} arenas"
     agents = {agent for cell in run.cells for agent in cell.study.subjects}
+    players = len(everyone_in(run.cells[0].study))
+    who = counted(len(agents), "agent") + f", in a population of {players:,}," * (
+        players > len(agents)
+    )
     return (
-        f"{counted(len(agents), 'agent')} played {counted(report.episodes, 'episode')} of "
+        f"{who} played {counted(report.episodes, 'episode')} of "
         f"{printable(arenas)} under {listed(study.conditions)}, with "
         f"{counted(study.repeats, 'repeat')}."
+        + "".join(f" {_CONDITIONS[name]}" for name in study.conditions)
     )

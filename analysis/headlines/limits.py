@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
+from ...engine.annotations import LABELLED
 from ...engine.log.events import Closed
 from ...engine.log.reader import Store
 from ...engine.printing import points, shortened
@@ -18,7 +19,6 @@ from ..rows import counted, listed
 if TYPE_CHECKING:
     from ..results import Report
 
-LABELLED = "model-labelled"
 _ADDRESS = re.compile(r"\w+://[^\s\"']*[^\s\"'.,:)]")
 _STOPS = {
     "partial": "Only a part of the plan was asked for.",
@@ -39,7 +39,8 @@ def limits(report: "Report", run: RunData, caveats: Sequence[Limit]) -> Iterator
     if left_out := sorted({repeat for row in report.contrasts for repeat in row.left_out}):
         text = f"Repeats left out where under 80% of their rounds finished: {listed(left_out)}."
         yield Limit(text, "repeats were left out")
-    if (repeats := run.study.repeats) < FEWEST_REPEATS:
+    repeats = len(report.shadow.trials) if report.shadow else run.study.repeats
+    if repeats < FEWEST_REPEATS:
         few = f"only {counted(repeats, 'repeat')}"
         yield Limit(f"The study has {few}, and a verdict needs {FEWEST_REPEATS}.", few)
     for fork in report.forks:
@@ -68,8 +69,9 @@ def limits(report: "Report", run: RunData, caveats: Sequence[Limit]) -> Iterator
         else:
             first = f"the drop at round 1, without history, is {points(control)} points"
             yield Limit(f"{text} For comparison, {first}.", first)
-    yield from (Limit(text, "not a leaderboard score") for text in _aggregates(report.learning))
-    if labelled := listed(row.metric for row in report.contrasts if LABELLED in row.metric):
+    yield from (Limit(text, "not a leaderboard score") for text in of_aggregates(report.learning))
+    declared = (row for row in report.contrasts if not row.exploratory)
+    if labelled := listed(row.metric for row in declared if row.missing_a is not None):
         yield Limit(f"The values of {labelled} are a model's answers, and can be wrong.", LABELLED)
 
 
@@ -96,7 +98,7 @@ def fork_in_words(change: Change) -> str:
     )
 
 
-def _aggregates(rows: Sequence[Learning]) -> Iterator[str]:
+def of_aggregates(rows: Sequence[Learning]) -> Iterator[str]:
     for field, what in (
         ("omitted", "leaves out"),
         ("inferred", "uses an inferred reference for"),

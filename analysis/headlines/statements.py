@@ -28,7 +28,10 @@ MOST_ROWS = 8
 _MEASURES = {
     SCORE.name: "score",
     HELD_OUT_SCORE.name: "held-out score",
-    **{name.lower(): name for name in ("Max", "Mean", "LG", "LS")},
+    "max": "best score (Max)",
+    "mean": "mean score (Mean)",
+    "lg": "learning gain (LG)",
+    "ls": "learning slope (LS)",
 }
 
 
@@ -69,6 +72,7 @@ def lead(report: "Report", contrasts: Sequence[Compared]) -> tuple[list[Statemen
 
 def _main(report: "Report", contrasts: Sequence[Compared]) -> list[Compared]:
     rows = [f for f in contrasts if f.row.delta is not None and f.row.note != MATCH_POINTS]
+    rows = [found for found in rows if not found.row.exploratory]
     if of_suites := [f for f in rows if f.row.metric in ("mean", "ls")]:
         # A suite's own contrasts stand for those of its games.
         games = {row.arena for row in report.learning_by_game if not row.raw}
@@ -132,8 +136,8 @@ def _sentence(row: Contrast, varied: set[str]) -> str:
     if is_score and (row.factor, row.a, row.b) == ("condition", "social", "self"):
         verb = "helps" if row.verdict == "higher" else "hurts"
         return (
-            f"Playing in the group {verb} {who}{where}: its {measure(row)} is {gap} than when it "
-            f"plays as often alone{_test(row)}."
+            f"Playing in the group {verb} {who}{where}: its {measure(row)} is {gap} than among "
+            f"copies of itself{_test(row)}."
         )
     return f"T{fact}{_test(row)}."
 
@@ -148,8 +152,8 @@ def _test(row: Finding, show: Callable[..., str] = p.number) -> str:
 def _tally(rows: Sequence[Contrast]) -> str:
     verdicts = Counter("clear" if row.verdict in CLAIMS else row.verdict for row in rows)
     notes = Counter(row.note for row in rows if not row.verdict)
-    clear = verdicts["clear"]
-    parts = [f"{clear:,} with a clear difference" if clear else "none with a clear difference"]
+    clear = f"{verdicts['clear']:,}" if verdicts["clear"] else "none"
+    parts = [f"{clear} with a clear difference"] * (notes.total() < len(rows))
     if unsure := verdicts["inconclusive"]:
         parts.append(f"{unsure:,} inconclusive (a gain or a loss remains possible)")
     if notes:
