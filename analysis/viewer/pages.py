@@ -170,10 +170,13 @@ def influence(run: Run, name: str) -> list[reading.Influence]:
 def players(run: Run, name: str) -> Json:
     """Everyone who has held a place, in order of arrival, and the places that each place sees."""
     own = run.trial(name)
-    rounds = (run.lineage(own).members(number) for number in range(1, own.rounds + 1))
+    begun = run.store.value("SELECT max(round) FROM events WHERE trial = ?", [name])
+    last = max(min(begun or 0, own.rounds), 1)
+    rounds = (run.lineage(own).members(number) for number in range(1, last + 1))
     held = {member: place for members in rounds for place, member in enumerate(members)}
     scopes = scopes_of(own)
     return {
+        "rounds": last,
         "players": [(m.label, m.agent, place, m.born, m.parent) for m, place in held.items()],
         "sees": scopes and [sorted(scope - {place}) for place, scope in enumerate(scopes)],
     }

@@ -42,8 +42,8 @@ function shares(players, rounds, colourOf) {
 }
 
 views.players = async (at) => {
-  const heading = await trialTitle("Players", at), [plan, { players: listed, sees }] = await Promise.all([planOf(at), load("players", at.run, at.trial)]);
-  const { rounds } = plan.trials[at.trial], latest = [];
+  const heading = await trialTitle("Players", at), [plan, { players: listed, sees, rounds }] = await Promise.all([planOf(at), load("players", at.run, at.trial)]);
+  const latest = [];
   const players = listed.map(([label, agent, place, born, parent]) => {
     if (latest[place]) latest[place].last = born - 1;
     return (latest[place] = { label, agent, place, born, parent, last: rounds, replaces: latest[place]?.label });

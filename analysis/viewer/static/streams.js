@@ -4,7 +4,7 @@
 const isMove = (event) => event.kind === "acted" || event.kind === "missed";
 const spoken = (action) => `${action.tool} ${Object.values(action.arguments ?? {}).map((v) => (typeof v === "string" ? v : JSON.stringify(v))).join(" ")}`;
 const attempted = (move) => (move.action ? spoken(move.action) : `No action (${move.cause})`);
-const moveText = (move) => (move.fallback ? `${spoken(move.fallback)} (fallback)` : `${attempted(move)}${move.refused ? " (refused)" : ""}`);
+const moveText = (move) => (move.fallback ? `(fallback) ${spoken(move.fallback)}` : `${move.refused ? "(refused) " : ""}${attempted(move)}`);
 
 function title(at, plan, labels) {
   const trial = plan.trials[at.trial];

@@ -141,9 +141,9 @@ def test_a_fallback_is_shown_as_the_move_and_faults_can_be_listed(page, address,
     page.get_by_label("Faults").select_option("some")
     expect(column(page, 5).filter(has_text="bo")).to_have_count(0)
     click(page, "Game 1: ada")
-    expect(page.locator(".moves .fault").first).to_contain_text("play cheat (refused)")
+    expect(page.locator(".moves .fault").first).to_contain_text("(refused) play cheat")
     fallback = page.locator(".moves .fault").nth(1)
-    expect(fallback).to_have_text(re.compile(r"ada: play (?!cheat).+ \(fallback\)"))
+    expect(fallback).to_have_text(re.compile(r"ada: \(fallback\) play (?!cheat)"))
     fallback.click()
     says(page, "Played instead, as a fallback")
 
