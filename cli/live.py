@@ -64,9 +64,12 @@ def _on_terminal() -> Generator[Watcher]:
         ) + "".join(f"   {figure} {name}" for name, figure in _outlook(now).items())
         waits = (Text(line, "dim", no_wrap=True, overflow="ellipsis") for line in _waits(now))
         bar = ProgressBar(now.episodes, now.episodes_done, width=60)
-        live.update(Group(bar, Text(), Text(figures), *waits), refresh=True)
+        wrapped = Text(figures, no_wrap=False, overflow="fold")
+        live.update(Group(bar, Text(), wrapped, *waits), refresh=True)
 
-    with Live(console=Console(stderr=True), auto_refresh=False, transient=True) as live:
+    # What is printed meanwhile, such as a link, must get no line breaks of Rich's.
+    console = Console(stderr=True, soft_wrap=True)
+    with Live(console=console, auto_refresh=False, transient=True) as live:
         yield watch
 
 

@@ -1,11 +1,12 @@
-"""The address and the secret of each person's link, kept beside the run and never in it."""
+"""Each person's link, and where they left off, kept beside the run and never in it."""
 
 import os
 import secrets
 import socket
 import tempfile
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Annotated, NamedTuple
 from urllib.parse import urlsplit
@@ -14,15 +15,28 @@ import msgspec
 from msgspec import Meta, Struct
 
 from ....engine.errors import BadInput
+from ....engine.log.events import Place
 from ....engine.study.settings import People
 
 _TOKEN_BYTES = 24
 _EVERY_ADDRESS = ("", "0.0.0.0", "::")
 
 
+class Bookmark(Struct):
+    """What a person has been shown, which the log cannot tell."""
+
+    at: Place | None = None
+    """The stream that they were last asked in."""
+    seen_id: int | None = None
+    """The event that ended the last episode whose result they have left."""
+    trials: list[str] = []
+    """In the order that they met them."""
+
+
 class _Kept(Struct):
     port: Annotated[int, Meta(ge=0, le=65535)] = 0
     tokens: dict[str, Annotated[str, Meta(pattern=r"^[\w-]{32,}$")]] = {}
+    bookmarks: dict[str, Bookmark] = {}
 
 
 class Links(NamedTuple):
@@ -30,6 +44,9 @@ class Links(NamedTuple):
     hosts: frozenset[str]
     """The names that a request's Host header may give. A tunnel or proxy may change the port."""
     tokens: dict[str, str]
+    bookmarks: dict[str, Bookmark]
+    save: Callable[[], None]
+    """Writes the bookmarks as they now are."""
 
     def owner(self, token: str) -> str | None:
         given = token.encode(errors="replace")
@@ -49,11 +66,13 @@ def listening(
         tokens = {
             who: kept.tokens.get(who) or secrets.token_urlsafe(_TOKEN_BYTES) for who in labels
         }
-        _write(file, _Kept(port, tokens))
+        bookmarks = {who: kept.bookmarks.get(who, Bookmark()) for who in labels}
+        save = partial(_write, file, _Kept(port, tokens, bookmarks))
+        save()
         host = f"[{settings.host}]" if ":" in settings.host else settings.host
         base = (settings.url or f"http://{host}:{port}").rstrip("/")
         hosts = {public, settings.host.lower(), "localhost", "127.0.0.1"} - {*_EVERY_ADDRESS}
-        yield listener, Links(base, frozenset(hosts), tokens)
+        yield listener, Links(base, frozenset(hosts), tokens, bookmarks, save)
 
 
 def _public_host(settings: People) -> str:

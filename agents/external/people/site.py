@@ -1,8 +1,8 @@
 """The web server behind the links. Without a right link it says nothing."""
 
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from functools import partial
+from hashlib import sha256
 from pathlib import Path
 
 import msgspec
@@ -10,14 +10,12 @@ from aiohttp import web
 from msgspec import Struct
 
 from ....engine.log.events import encode
+from ....engine.web import MEDIA_TYPES, static_files
+from .answers import Refused
 from .links import Links
-from .lobby import Lobby, Person, Refused
+from .lobby import Lobby, Person
 
-_FILES = {
-    "": ("page.html", "text/html"),
-    "page.js": ("page.js", "text/javascript"),
-    "page.css": ("page.css", "text/css"),
-}
+_FILES = static_files(Path(__file__).parent / "static")
 _HEADERS = {
     "Cache-Control": "no-store",
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; "
@@ -38,9 +36,10 @@ class _Answer(Struct, forbid_unknown_fields=True):
 
 def site_of(lobby: Lobby, links: Links) -> web.Application:
     handlers: dict[tuple[str, str], Handler] = {
-        ("GET", "screens"): partial(_screens, lobby),
+        ("GET", ""): partial(_file, _FILES["page.html"]),
+        ("GET", "screen"): _screen,
         ("POST", "answer"): _answer,
-        **{("GET", path): partial(_file, *file) for path, file in _FILES.items()},
+        **{("GET", name): partial(_file, file) for name, file in _FILES.items()},
     }
 
     async def handle(request: web.Request) -> web.StreamResponse:
@@ -62,25 +61,20 @@ def _host_name(request: web.Request) -> str:
     return host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
 
 
-async def _file(name: str, kind: str, _: Person, __: web.Request) -> web.Response:
-    text = (Path(__file__).parent / "static" / name).read_text(encoding="utf-8")
-    return web.Response(text=text, content_type=kind, headers=_HEADERS)
+async def _file(file: Path, _: Person, __: web.Request) -> web.Response:
+    text = file.read_text(encoding="utf-8")
+    return web.Response(text=text, content_type=MEDIA_TYPES[file.suffix], headers=_HEADERS)
 
 
-async def _screens(lobby: Lobby, person: Person, request: web.Request) -> web.StreamResponse:
-    response = web.StreamResponse(headers=_HEADERS | {"Content-Type": "text/event-stream"})
-    with suppress(ConnectionError):
-        await response.prepare(request)
-        sent = None
-        # After Ctrl-C the page keeps what it shows, and any half-written notes.
-        while not lobby.is_interrupted:
-            changed, screen = lobby.changed, person.screen()
-            if screen != sent:
-                await response.write(b"data: %b\n\n" % encode(sent := screen))
-            if screen.is_last:
-                break
-            await changed.wait()
-    return response
+async def _screen(person: Person, request: web.Request) -> web.Response:
+    """Answered at once: a browser has six connections to a host, which open tabs would use up."""
+    if (screen := person.screen()) is None:
+        return web.Response(status=503, headers=_HEADERS)
+    version = sha256(body := encode(screen)).hexdigest()[:16]
+    if request.query.get("shown") == version:
+        return web.Response(status=204, headers=_HEADERS)
+    headers = _HEADERS | {"Screen-Version": version}
+    return web.Response(body=body, content_type="application/json", headers=headers)
 
 
 async def _answer(person: Person, request: web.Request) -> web.Response:

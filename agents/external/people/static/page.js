@@ -1,158 +1,193 @@
-// Whatever comes from the server goes into the page as text, never as markup.
+// Fetches the person's screen and shows it. All that comes from the server goes into the page as text.
+import { boardOf, labelsFor, questionOf } from "./board.js";
+import { showControls } from "./controls.js";
+import { showRecords } from "./records.js";
 
-const MOST_BUTTONS = 8;
-const RETRY_MS = 500;
-const SLOW_MS = 200;
+const POLL_MS = 600;
+const SOON_MS = 40;
+const SLOW_MS = 400;
+// A press this soon after a screen has appeared was meant for the one before.
+const SETTLE_MS = { turn: 400, ended: 1000, waiting: 400 };
+const MOST_NAMED = 5;
 const $ = (id) => document.getElementById(id);
+const hasKeyboard = matchMedia("(hover: hover)").matches;
 
 let screen = null;
+let version = "";
+let sentAt = -Infinity;
+let settling = null;
+let isLocked = false;
+let wake = () => {};
+let focused = "line";
+let firstOfSeries = null;
 let controlsStep = null;
-let lastUsed = "line";
-let delayed = null;
 
-function element(tag, properties, ...children) {
-  const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children);
-  return made;
+function lock(locked) {
+  isLocked = locked;
+  for (const button of document.querySelectorAll("button:not([role=tab])")) button.setAttribute("aria-disabled", locked);
 }
 
+function settle() {
+  lock(true);
+  clearTimeout(settling);
+  settling = setTimeout(lock, SETTLE_MS[screen.stage], false);
+}
+
+// Returns whether it was taken.
 async function send(line) {
+  if (isLocked) return false;
+  clearTimeout(settling);
+  lock(true);
+  focused = document.activeElement.id;
   $("problem").textContent = "";
+  let problem = "";
   try {
-    const body = JSON.stringify({ step: screen.step, line });
-    const response = await fetch("answer", { method: "POST", body });
-    if (!response.ok) $("problem").textContent = (await response.text()) || "That was not played.";
+    const response = await fetch("answer", { method: "POST", body: JSON.stringify({ step: screen.step, line }) });
+    if (!response.ok) problem = (await response.text()) || "That was not played.";
   } catch {
-    $("problem").textContent = "That may not have arrived. Check the game before you try again.";
+    problem = "That may not have arrived. Check the game before you try again.";
   }
-}
-
-function field(tool, name) {
-  const schema = tool.arguments[name];
-  const required = !tool.optional.includes(name);
-  const hint = required ? name : `${name}?`;
-  const shared = { name, required, ariaLabel: `${tool.name}: ${name}`, title: schema.description ?? "" };
-  const choices = schema.enum ?? (schema.type === "boolean" ? [true, false] : null);
-  if (choices) {
-    const options = choices.map((choice) => new Option(choice, JSON.stringify(choice)));
-    return element("select", shared, new Option(`${hint}…`, ""), ...options);
+  if (problem) {
+    $("problem").textContent = problem;
+    $("problem").scrollIntoView({ block: "nearest" });
   }
-  if (name === "notes") return element("textarea", { ...shared, required: false, placeholder: hint });
-  if (!["integer", "number"].includes(schema.type)) return element("input", { ...shared, placeholder: hint });
-  const range = { min: schema.minimum ?? "", max: schema.maximum ?? "", step: schema.type === "number" ? "any" : 1 };
-  return element("input", { ...shared, ...range, type: "number", placeholder: hint });
+  settle();
+  sentAt = performance.now();
+  wake();
+  return !problem;
 }
 
-function valueOf(input, schema) {
-  if (schema.type === "string" && !schema.enum) return input.value;
-  try {
-    return JSON.parse(input.value);
-  } catch {
-    return input.value;
+function names(labels) {
+  const more = labels.length - MOST_NAMED;
+  return new Intl.ListFormat("en").format(more > 1 ? [...labels.slice(0, MOST_NAMED), `${more} others`] : labels);
+}
+
+function status() {
+  const over = screen.stage === "ended" ? `This game is over. Your score: ${screen.score}. ` : "";
+  if (screen.is_last) return `${over}You have finished the study. Thank you for playing.`;
+  if (over) return over;
+  if (screen.stage === "turn") {
+    const task = { read: "Read what you like, then write notes for yourself.", advice: "Write your advice." }[screen.purpose];
+    return task ?? (screen.board ? questionOf(screen) : "Your turn");
   }
+  if (screen.is_stalled) return "A technical problem has paused this game. It will go on later.";
+  if (screen.needed_by.length) return `You are needed in another game, by ${names(screen.needed_by)}.`;
+  if (screen.awaited.length) return `Waiting for ${names(screen.awaited)}…`;
+  return screen.game ? "Waiting for the game or the other players…" : "Waiting for your next game…";
 }
 
-function toolForm(tool) {
-  const names = Object.keys(tool.arguments);
-  const few = names.length === 1 && !tool.optional.length && tool.arguments[names[0]].enum;
-  const asButtons = few && few.length <= MOST_BUTTONS;
-  const fields = asButtons ? [] : names.map((name) => field(tool, name));
-  const buttons = asButtons
-    ? few.map((choice) => element("button", { value: JSON.stringify(choice) }, `${tool.name} ${choice}`))
-    : [element("button", {}, tool.name)];
-  const form = element("form", {}, ...fields, ...buttons, element("p", {}, tool.description));
-  [...fields, ...buttons].forEach((control, index) => (control.id = `tool-${tool.name}-${index}`));
-  form.addEventListener("submit", (event) => {
-    event.preventDefault();
-    lastUsed = (fields[0] ?? event.submitter).id;
-    const given = asButtons
-      ? [[names[0], JSON.parse(event.submitter.value)]]
-      : fields
-          .filter((input) => input.value || !tool.optional.includes(input.name))
-          .map((input) => [input.name, valueOf(input, tool.arguments[input.name])]);
-    send(`${tool.name} ${JSON.stringify(Object.fromEntries(given))}`);
-  });
-  return form;
+function showHeader(before) {
+  const { series, series_count: count } = screen, isSeveral = series > 0 && count > 1;
+  document.title = `${screen.stage === "turn" ? "Your turn · " : ""}${screen.game || "kibitz"}`;
+  $("game").textContent = screen.game.replaceAll("_", " ") || "kibitz";
+  $("heading").textContent = [isSeveral && `Series ${series} of ${count}`, screen.heading].filter(Boolean).join(" · ");
+  $("label").textContent = screen.label && `You play as ${screen.label}`;
+  if (series !== before?.series) firstOfSeries = null;
+  if (screen.stage === "turn" && !firstOfSeries) {
+    firstOfSeries = screen.stream;
+    $("about").open = !screen.earlier.length && !screen.scores.some(({ number }) => number === series);
+  } else if (screen.stream !== before?.stream || screen.earlier.length > before.earlier.length) {
+    $("about").open = false;
+  }
+  $("scope").textContent = isSeveral
+    ? "Where the rules say that something stays the same, they mean within one series. Anything hidden may differ from one series to another."
+    : "";
+  const isAnnounced = isSeveral && screen.stage === "turn" && screen.stream === firstOfSeries;
+  $("afresh").textContent = isAnnounced ? `This is series ${series} of ${count}, which stands by itself. ${$("scope").textContent}` : "";
+  $("scope").hidden = isAnnounced;
+  $("rules").textContent = screen.rules;
+  $("about").hidden = !screen.rules;
 }
 
-function statusOf(next) {
-  if (next.is_last) return "Nothing more is asked of you for now. Thank you for playing.";
-  if (next.stage === "turn") return "Your turn";
-  if (next.stage === "ended") return "This episode is over.";
-  return next.text ? "Waiting for the game or the other players…" : "Waiting for your next game…";
+function showGame() {
+  const said = (move) => move && h("pre", { class: "said" }, `> ${move}`);
+  $("carried").textContent = screen.carried.trim();
+  $("brought").hidden = !$("carried").textContent;
+  $("past").hidden = !screen.earlier.length;
+  $("earlier").replaceChildren(...screen.earlier.map(([view, move, result]) => h("div", {}, pre(view.trim()), said(move), pre(result.trim()))));
+  $("earlier").scrollTop = $("earlier").scrollHeight;
+  $("board").replaceChildren(screen.board ? boardOf(screen) : "");
+  $("text").textContent = screen.board ? "" : screen.text.trim();
+  $("text").classList.toggle("prose", screen.purpose !== "play");
+  $("result").hidden = !screen.result.trim();
+  $("result").replaceChildren(said(screen.move), pre(screen.result.trim()));
+  $("ranking").replaceChildren(screen.ranking.length ? table(["Place", "Player", "Points"], screen.ranking) : "");
+}
+
+function showScores() {
+  $("results").hidden = !screen.scores.length;
+  $("scores").replaceChildren(...screen.scores.toReversed().map(({ number, game, rounds }) => h("div", {},
+    screen.series_count > 1 && h("h3", {}, `Series ${number}: ${game.replaceAll("_", " ")}`),
+    h("ol", {}, Object.entries(rounds).map(([round, scores]) => h("li", {}, `Round ${round}: ${scores.join(", ")}`))))));
 }
 
 function show(next) {
   const before = screen;
   screen = next;
-  const isNew = next.step !== before?.step || next.stage !== before?.stage;
-  document.title = `${next.stage === "turn" ? "Your turn · " : ""}${next.game || "kibitz"}`;
-  $("game").textContent = next.game || "kibitz";
-  $("heading").textContent = next.heading;
-  $("label").textContent = next.label && `You play as ${next.label}`;
-  $("rules").textContent = next.rules;
-  $("about").hidden = !next.rules;
-  $("status").textContent = statusOf(next);
-  $("results").hidden = !next.scores.length;
-  $("scores").replaceChildren(...next.scores.map((score, n) => element("li", {}, `Round ${n + 1}: ${score}`)));
-  $("go-on").hidden = next.is_last || !(next.stage === "ended" || next.has_other_games);
-  $("go-on").textContent = next.stage === "ended" ? "Continue" : "Play another game meanwhile";
-  $("controls").hidden = next.stage !== "turn";
-  if (!isNew) return;
+  const isTurn = screen.stage === "turn", isNew = screen.step !== before?.step || screen.stage !== before.stage;
+  showHeader(before);
+  showScores();
+  $("status").textContent = status();
+  $("go-on").hidden = screen.is_last || !(screen.stage === "ended" || screen.has_other_games);
+  $("go-on").textContent = screen.stage === "ended" ? "Continue" : screen.needed_by.length ? "Go there" : "Play another game meanwhile";
+  $("go-on").classList.toggle("main", screen.stage === "ended" || screen.needed_by.length > 0 || screen.is_stalled);
+  $("controls").hidden = !isTurn;
+  $("command").hidden = screen.purpose !== "play";
+  if (!isNew && isTurn) return;
 
-  $("text").textContent = next.text.trim();
-  $("past").hidden = !next.earlier.length;
-  $("earlier").replaceChildren(
-    ...next.earlier.flatMap(([text, said]) => [
-      element("pre", {}, text.trim()),
-      element("pre", { className: "said" }, said && `> ${said}`),
-    ]),
-  );
-  $("earlier").scrollTop = $("earlier").scrollHeight;
+  showGame();
+  if (!isNew) return;
+  showRecords(screen, send);
   // The same step after a restart keeps what was typed.
-  if (next.stage === "turn" && next.step !== controlsStep) {
-    controlsStep = next.step;
+  if (isTurn && screen.step !== controlsStep) {
+    controlsStep = screen.step;
     $("line").value = $("problem").textContent = "";
-    $("tools").replaceChildren(...next.tools.map(toolForm));
+    if (document.activeElement.matches("#tools textarea")) focused = document.activeElement.id;
+    showControls(screen, send, screen.board ? labelsFor(screen) : () => null);
   }
-  if (next.stage === "turn") ($(lastUsed) ?? $("line")).focus({ preventScroll: true });
-  if (next.stage === "ended") $("go-on").focus({ preventScroll: true });
+  settle();
+  // On a phone, focusing a field would put the keyboard over the game.
+  if (hasKeyboard && isTurn) ($(focused)?.checkVisibility() ? $(focused) : $("line")).focus({ preventScroll: true });
+  if (screen.stage === "ended") $("go-on").focus({ preventScroll: true });
+  if (isTurn && screen.stream !== before?.stream) scrollTo(0, 0);
+  else if (screen.stage === "ended" || (before && screen.earlier.length !== before.earlier.length)) {
+    for (const id of ["action", "result"]) $(id).scrollIntoView({ block: "nearest" });
+  }
 }
 
-function listen() {
-  const source = new EventSource("screens");
-  source.onmessage = (event) => {
-    const next = JSON.parse(event.data);
-    $("offline").hidden = true;
-    clearTimeout(delayed);
-    // Most waits are over at once, and would only make the page flicker.
-    if (next.stage === "waiting" && !next.is_last) delayed = setTimeout(show, SLOW_MS, next);
-    else show(next);
-  };
-  source.onerror = () => {
-    source.close();
-    $("offline").hidden = Boolean(screen?.is_last);
-    setTimeout(listen, RETRY_MS);
-  };
+async function refresh() {
+  const response = await fetch(`screen?shown=${version}`, { signal: AbortSignal.timeout(15_000) });
+  if (!response.ok) throw new Error(response.statusText);
+  if (response.status === 204) return;
+  const next = await response.json();
+  // Most waits are over at once, and would only make the page flicker.
+  if (next.stage === "waiting" && performance.now() - sentAt < SLOW_MS) return;
+  version = response.headers.get("Screen-Version");
+  return next;
 }
 
 $("command").addEventListener("submit", (event) => {
   event.preventDefault();
-  lastUsed = "line";
   send($("line").value);
 });
 $("go-on").addEventListener("click", () => send(null));
+$("past").addEventListener("toggle", () => ($("earlier").scrollTop = $("earlier").scrollHeight));
+$("past").open = hasKeyboard;
+addEventListener("visibilitychange", () => wake());
+// A held key repeats for longer than a screen takes to settle.
+addEventListener("keydown", (event) => event.repeat && event.key === "Enter" && !event.target.closest("textarea") && event.preventDefault());
 
-// The next move can be on the page before the second half of a double click, or a held key's repeat.
-function swallow(event) {
-  event.preventDefault();
-  event.stopPropagation();
+for (;;) {
+  let next = null;
+  try {
+    next = await refresh();
+    $("offline").hidden = true;
+  } catch {
+    $("offline").hidden = Boolean(screen?.is_last);
+  }
+  if (next) show(next);
+  await new Promise((resolve) => {
+    wake = resolve;
+    setTimeout(resolve, performance.now() - sentAt < SLOW_MS ? SOON_MS : POLL_MS);
+  });
 }
-addEventListener("click", (event) => event.detail > 1 && event.target.closest("button") && swallow(event), true);
-addEventListener(
-  "keydown",
-  (event) => event.repeat && event.key === "Enter" && !event.target.closest("textarea") && swallow(event),
-  true,
-);
-
-listen();

@@ -1,19 +1,25 @@
 import asyncio
 import json
+import os
+import pty
+import re
 import socket
+from contextlib import suppress
 from itertools import groupby
 from pathlib import Path
 
 import aiohttp
 import pytest
 
+from kibitz.agents.external import people as hosts
 from kibitz.agents.external.people import hosting
 from kibitz.analysis import export
-from kibitz.engine import BadInput
+from kibitz.engine import BadInput, run
 from kibitz.engine.study.settings import People
 from kibitz.replay import replay
+from support.cli import start
 from support.server import Raw
-from support.studies import study
+from support.studies import study, write_toml
 
 
 @pytest.fixture
@@ -23,10 +29,13 @@ async def http():
 
 
 async def screens(http, link):
-    async with http.get(f"{link}screens") as response:
-        async for line in response.content:
-            if line.strip():
-                yield json.loads(line.removeprefix(b"data: "))
+    """As a page asks for them, until kibitz has stopped."""
+    with suppress(aiohttp.ClientConnectionError):
+        while True:
+            async with http.get(f"{link}screen") as response:
+                if response.status == 200:
+                    yield await response.json()
+            await asyncio.sleep(0.01)
 
 
 async def answer(http, link, screen, line=None):
@@ -35,22 +44,17 @@ async def answer(http, link, screen, line=None):
 
 
 async def play_all(http, link, choose):
-    """Answers each move twice, and never leaves a game of its own accord."""
-    played, shown = [], screens(http, link)
-    async for screen in shown:
-        if screen["stage"] == "ended" and not screen["is_last"]:
-            try:
-                await answer(http, link, screen)
-            except aiohttp.ClientConnectionError:
-                # Only a run that has just ended may leave this unanswered.
-                rest = [later async for later in shown]
-                assert rest[-1]["is_last"]
-                assert all(later["stage"] != "turn" for later in rest)
-        elif screen["stage"] == "turn":
+    """Answers each move twice, and leaves a game only when the page asks for that."""
+    played = []
+    async for screen in screens(http, link):
+        if screen["stage"] == "turn":
             twice = (answer(http, link, screen, choose(screen)) for _ in range(2))
             statuses = await asyncio.gather(*twice, return_exceptions=True)
             assert statuses.count(204) <= 1
             played += [screen] * statuses.count(204)
+        elif screen["stage"] == "ended" or screen["needed_by"] or screen["is_stalled"]:
+            with suppress(aiohttp.ClientConnectionError):  # The run may just have ended.
+                await answer(http, link, screen)
     return played
 
 
@@ -99,6 +103,73 @@ async def test_twenty_games_come_one_at_a_time(host, http):
     assert [heading for heading, _ in groupby(headings)] == ["Round 1 of 2", "Round 2 of 2"] * 20
 
 
+async def test_no_screen_names_a_condition_or_a_level(host, http):
+    levels = {name: {"options": {"drugwars": {"days": n}}} for n, name in [(1, "zig"), (2, "zag")]}
+    settings = {"conditions": ["social", "solo"], "factors": {"season": levels}, "rounds": 1}
+    process, links = host(study(agents={"ada": "human", "bo": "script/greedy"}, **settings))
+
+    played = await play_all(http, links["ada"], lambda screen: "travel brooklyn")
+
+    assert process.wait(60) == 0
+    places = [(screen["series"], screen["series_count"]) for screen in played]
+    assert [place for place, _ in groupby(places)] == [(1, 4), (2, 4), (3, 4), (4, 4)]
+    assert not re.findall(r"\b(zig|zag|season|social|solo)\b", json.dumps(played))
+
+
+async def test_held_out_games_are_waited_for_and_kept_out_of_the_scores(host, http):
+    options = {"drugwars": {"days": 1, "held_out": 2}}
+    settings = {"conditions": ["solo"], "channels": ["none"], "rounds": 1, "options": options}
+    _, links = host(study(agents={"ada": "human"}, **settings))
+    endings = {}
+
+    async for screen in screens(http, links["ada"]):
+        if screen["stage"] == "ended":
+            endings[screen["heading"]] = screen["is_last"], screen["scores"][0]["rounds"].keys()
+        with suppress(aiohttp.ClientConnectionError):
+            line = "travel brooklyn" if screen["stage"] == "turn" else None
+            if screen["stage"] != "waiting":
+                await answer(http, links["ada"], screen, line)
+
+    assert endings == {
+        "Round 1 of 1": (False, {"1"}),
+        "Extra game 1": (False, {"1"}),
+        "Extra game 2": (True, {"1"}),
+    }
+
+
+def test_a_narrow_terminal_gets_each_link_in_one_piece(tmp_path):
+    write_toml(tmp_path / "study.toml", study(agents={"ada": "human"}, conditions=["solo"]))
+    screen, terminal = pty.openpty()
+    env = {"COLUMNS": "40", "TERM": "xterm"}
+    process = start("run", "study.toml", cwd=tmp_path, env=env, stderr=terminal)
+    os.close(terminal)
+    shown = b""
+    try:
+        while b"rounds" not in shown.partition(b"own link")[2]:
+            shown += os.read(screen, 4096)
+    finally:
+        process.kill()
+        process.communicate()
+        os.close(screen)
+
+    assert json.loads((tmp_path / "study.db.links").read_text())["tokens"]["ada"].encode() in shown
+
+
+async def test_the_terminal_names_whom_the_study_waits_for(http, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(hosts, "_AWAITED_AFTER_S", 0.05)
+    settings = study(agents={"ada": "human"}, conditions=["solo"], rounds=1, days=1)
+    running = asyncio.create_task(asyncio.to_thread(run, settings, tmp_path / "run.db"))
+    said = ""
+
+    while "Waiting for" not in said and not running.done():
+        await asyncio.sleep(0.01)
+        said += capsys.readouterr().err
+    await play_all(http, re.search(r"http\S+", said)[0], lambda screen: "travel brooklyn")
+    await running
+
+    assert "Waiting for ada (page closed)." in said
+
+
 async def test_a_table_that_an_outage_suspends_lets_its_person_go_on(host, http, server):
     server.respond = lambda request: Raw(401, "no")
     agents = {"ada": "human", "model": None}
@@ -120,7 +191,7 @@ async def test_only_the_right_link_at_the_right_host_shows_anything(host, http, 
         async with http.get(url, **options) as response:
             return response.status, await response.text()
 
-    wrong = ["", "page.js", f"{token[:-1]}/", f"{token}x/screens", "é/", f"{token}/other"]
+    wrong = ["", "page.js", f"{token[:-1]}/", f"{token}x/screen", "é/", f"{token}/other"]
     refused = [await got(f"{base}/{path}") for path in wrong]
     refused.append(await got(link, headers={"Host": "elsewhere.test"}))
     without_slash = await got(link[:-1])
