@@ -14,7 +14,7 @@ from ....engine.history.traces import figure
 from ....engine.log.events import Acted, Event, Missed, Observed, Place, Read, Started, encode
 from ....engine.study.names import base_of, original_of
 from ....engine.study.settings import HELD_OUT
-from ....engine.study.trials import Trial
+from ....engine.study.trials import Trial, has_match_points
 from ...playing.recap import Move, moves_of
 from ..guests import line_of
 from . import records
@@ -61,8 +61,8 @@ class Screen(Struct, frozen=True):
     """What came of it."""
     tools: list[Tool] = []
     history: records.Records | None = None
-    ranking: list[tuple[str, str, str]] = []
-    """At the end of a table: each rank, label and points, best first."""
+    ranking: list[tuple[int, str, float]] = []
+    """At the end of a table: each place, label and points, best first. Ties share a place."""
     score: str = ""
     series: int = 0
     series_count: int = 0
@@ -115,17 +115,15 @@ def turn_screen(prompt: Prompt, trial: Trial) -> Screen:
 
 def result_screen(episode: Episode, trial: Trial, events: Sequence[Event]) -> Screen:
     seats = episode.end.seats
-    ranked = [seat for seat in seats if len(seats) > 1 and "rank" in seat.outcome.details]
+    ranked = [(s.label, s.outcome.details) for s in seats] if has_match_points(trial) else []
+    ranks = sorted(details["rank"] for _, details in ranked)
     return replace(
         screen_at(episode.place, trial, events, episode.seats[0]),
         stage="ended",
         step=_digest(episode.place, "ended"),
         label=", ".join(seats[n].label for n in episode.seats),
         score=", ".join(scores_in(episode)),
-        ranking=[
-            (figure(s.outcome.details["rank"]), s.label, figure(s.outcome.details.get("points", 0)))
-            for s in sorted(ranked, key=lambda seat: seat.outcome.details["rank"])
-        ],
+        ranking=sorted((ranks.index(of["rank"]) + 1, who, of["points"]) for who, of in ranked),
     )
 
 

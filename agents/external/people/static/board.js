@@ -14,9 +14,9 @@ export const questionOf = ({ text }) => text.split("\n\n").at(-1).split(" Legal 
 // What a move's button shows: the tokens that it moves, or the card that it is about.
 export function labelsFor({ board }) {
   const cards = new Map(Object.entries(board.drawing).filter(([key]) => /^c\d+$/.test(key)).map(([, face]) => face));
-  return (kind, what) => {
-    const colours = what.split(",").map((name) => GEMS.indexOf(name));
-    if (!colours.includes(-1)) return [kind === "return" && "Return ", colours.map((colour) => gem(colour, 1))];
-    return cards.get(what) ? [`${kind} `, cardFace([what, cards.get(what)])] : null;
+  return (what) => {
+    const names = what.split(",");
+    if (names.every((name) => GEMS.includes(name))) return names.map((name) => h("span", { class: `token ${name}` }, name));
+    return cards.get(what) && cardFace([what, cards.get(what)]);
   };
 }

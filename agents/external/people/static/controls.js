@@ -94,7 +94,7 @@ function panelsOf(tool, send, labelOf) {
     const buttons = ofKind.map((choice) => {
       const what = kind === tool.name ? String(choice) : choice.slice(kind.length + 1);
       const attributes = { id: `tool-${tool.name}-${choice}`, value: JSON.stringify(choice), "aria-label": `${words(kind)} ${words(what)}` };
-      return h("button", attributes, labelOf(kind, what) ?? `${words(kind)} ${words(what)}`);
+      return h("button", attributes, h("span", { class: "verb" }, `${words(kind)} `), labelOf(what) ?? words(what));
     });
     const described = kind === tool.name ? tool : { ...tool, description: "" };
     return { name: kind, form: form(described, buttons, (button) => ({ [name]: JSON.parse(button.value) }), send) };

@@ -63,7 +63,9 @@ function names(labels) {
 }
 
 function status() {
-  const over = screen.stage === "ended" ? `This game is over. Your score: ${screen.score}. ` : "";
+  const first = screen.ranking.filter(([place]) => place === 1).map(([, label]) => label);
+  const won = first.length ? `${names(first)} ${first.length > 1 ? "share first place" : "won"}. ` : "";
+  const over = screen.stage === "ended" ? `This game is over. ${won}Your score: ${screen.score}. ` : "";
   if (screen.is_last) return `${over}You have finished the study. Thank you for playing.`;
   if (over) return over;
   if (screen.stage === "turn") {
@@ -151,7 +153,7 @@ function show(next) {
   if (screen.stage === "ended") $("go-on").focus({ preventScroll: true });
   if (isTurn && screen.stream !== before?.stream) scrollTo(0, 0);
   else if (screen.stage === "ended" || (before && screen.earlier.length !== before.earlier.length)) {
-    for (const id of ["action", "result"]) $(id).scrollIntoView({ block: "nearest" });
+    for (const id of ["action", isTurn ? "result" : "status"]) $(id).scrollIntoView({ block: "nearest" });
   }
 }
 

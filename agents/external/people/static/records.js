@@ -1,6 +1,7 @@
 // The records of earlier rounds, as a list to open and read.
 
 const KINDS = { trace: "Game", advice: "Advice", leaderboard: "Leaderboard", summary: "Summary" };
+const MOST_ROWS = 20;
 const root = document.getElementById("history");
 const opened = new Set();
 const searchBox = h("input", { id: "search", type: "search", required: true, "aria-label": "Search the records", placeholder: "Search the records" });
@@ -42,6 +43,17 @@ export function showRecords(screen, send) {
         : excerpt && pre(excerpt));
   }
 
+  // The notes lie below, so a large group's list starts short.
+  function round([number, records]) {
+    const shown = opened.has(number) ? records : records.slice(0, MOST_ROWS);
+    function click() {
+      opened.add(number);
+      showRecords(screen, send);
+    }
+    return [h("h3", {}, `Round ${number}`), shown.map((record) => row(record, `record-${record.id}`)),
+      shown.length < records.length && h("button", { click }, `Show all ${records.length}`)];
+  }
+
   function search(event) {
     event.preventDefault();
     call("search_history", { text: searchBox.value });
@@ -58,7 +70,7 @@ export function showRecords(screen, send) {
     message && h("pre", { class: "notice" }, message),
     matches.length > 0 && h("h3", {}, "Found"),
     matches.map((match, n) => row(known.find(({ id }) => id === match.id), `match-${n}-${match.id}`, match.excerpt)),
-    rounds.map(([number, records]) => [h("h3", {}, `Round ${number}`), records.map((record) => row(record, `record-${record.id}`))]),
+    rounds.map(round),
     !rounds.length && lookup("List the records", () => call("list_history", {})),
     oldest > 1 && lookup(`Look for records of round ${oldest - 1}`, () => call("list_history", { round: oldest - 1 })),
   ).childNodes);

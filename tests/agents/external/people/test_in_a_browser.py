@@ -87,6 +87,8 @@ def is_in_view(page, selector):
 def assert_laid_out(page):
     """Nothing is wider than the screen, and no control or card lies over another."""
     assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
+    clipped = "(all) => all.filter((node) => node.scrollWidth > node.clientWidth + 1).length"
+    assert page.locator(".wide, .face, .card").evaluate_all(clipped) == 0
     overlaps = page.evaluate("""() => {
         const all = [...document.querySelectorAll("button, input, select, textarea, .face, .gem")]
             .filter((node) => node.checkVisibility());
@@ -219,6 +221,9 @@ def test_two_people_see_the_table_whom_they_wait_for_and_who_won(visit, host, tm
     press(ada, "take white,blue,green")
     says(ada, "Waiting for bo")
     expect(ada.locator("#board tbody tr").first.locator(".gem")).to_have_count(3)
+    assert_laid_out(ada)
+    press(bo, "reserve", "tab")
+    assert_laid_out(bo)
     press(bo, "reserve deck", "tab")
     press(bo, "reserve deck 1")
     says(bo, "You are needed in another game, by ada")
@@ -230,7 +235,7 @@ def test_two_people_see_the_table_whom_they_wait_for_and_who_won(visit, host, tm
 
     for page in (ada, bo):
         expect(page.locator("#ranking tbody tr")).to_have_count(2)
-        says(page, "The game is over", "#result")
+        says(page, "ada and bo share first place")
         assert is_in_view(page, "#ranking")
     assert not any(row.get("refused") for row in acted(tmp_path))
     assert len(acted(tmp_path)) == 3

@@ -117,8 +117,13 @@ async def test_twenty_games_come_one_at_a_time(host, http):
 
 
 async def test_no_screen_names_a_condition_or_a_level(host, http):
-    levels = {name: {"options": {"drugwars": {"days": n}}} for n, name in [(1, "zig"), (2, "zag")]}
-    settings = {"conditions": ["social", "solo"], "factors": {"season": levels}, "rounds": 1}
+    levels = {"zig": {}, "zag": {"options": {"drugwars": {"max_actions": 9}}}}
+    settings = {
+        "conditions": ["social", "solo"],
+        "factors": {"season": levels},
+        "rounds": 1,
+        "days": 1,
+    }
     process, links = host(study(agents={"ada": "human", "bo": "script/greedy"}, **settings))
 
     played = await play_all(http, links["ada"], lambda screen: "travel brooklyn")
