@@ -1,6 +1,5 @@
-"""The page, at a phone's width. KIBITZ_TEST_BROWSER=firefox plays the same in Firefox."""
+"""The page, at a phone's width."""
 
-import os
 import re
 
 import pytest
@@ -24,14 +23,10 @@ PRESS_AGAIN = """([watched, press]) => new MutationObserver((_, observer) => {
 
 @pytest.fixture(scope="module")
 def browser():
+    program = need("chromium", "install Chromium, for example with apt")
     expect.set_options(timeout=30_000)
     with sync_playwright() as playwright:
-        if os.environ.get("KIBITZ_TEST_BROWSER") == "firefox":
-            program = need("firefox", "install Firefox")
-            browser = playwright.firefox.launch(channel="moz-firefox", executable_path=program)
-        else:
-            program = need("chromium", "install Chromium, for example with apt")
-            browser = playwright.chromium.launch(executable_path=program)
+        browser = playwright.chromium.launch(executable_path=program)
         yield browser
         browser.close()
 
