@@ -43,7 +43,7 @@ def test_top_k_is_chosen_in_each_game_and_only_curves_fill_gaps(tmp_path):
     options = {
         arena: {
             "rounds": len(scores),
-            "scores": {str(derive("rules", 1, arena, 1)): scores},
+            "scores": {str(derive("rules", 1, A, 1)): scores},
             "facts": facts | {"window": len(scores), "weight": 1 if arena == A else 3},
         }
         for arena, scores in OFFERS.items()

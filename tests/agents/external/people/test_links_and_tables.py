@@ -155,6 +155,39 @@ async def test_held_out_games_are_waited_for_and_kept_out_of_the_scores(host, ht
     }
 
 
+def any_move(screen):
+    tool = next((tool for tool in screen["tools"] if tool["name"] == "travel"), screen["tools"][0])
+    given = {
+        name: schema["enum"][-1] if "enum" in schema else {"integer": 0}.get(schema["type"], "x")
+        for name, schema in tool["arguments"].items()
+    }
+    return f"{tool['name']} {json.dumps(given)}"
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"conditions": ["self"], "arenas": ["splendor"], "options": {"splendor": {"turn_cap": 1}}},
+        {"conditions": ["social"], "arenas": ["donor"], "options": {}, "rounds": 1},
+        {"generations": {"inherit": ["advice"]}, "rounds": 3, "history": {"delivery": "prompt"}},
+    ],
+    ids=["every seat", "raw payoffs", "generations"],
+)
+async def test_a_person_is_told_that_they_have_finished_only_at_the_end(host, http, settings):
+    process, links = host(study(agents={"ada": "human", "bo": "script/random"}, days=1, **settings))
+    told = []
+
+    async for screen in screens(http, links["ada"]):
+        told.append(screen["is_last"])
+        line = any_move(screen) if screen["stage"] == "turn" else None
+        if screen["stage"] != "waiting":
+            with suppress(aiohttp.ClientConnectionError):
+                assert await answer(http, links["ada"], screen, line) == 204
+
+    assert process.wait(60) == 0
+    assert [is_last for is_last, _ in groupby(told)] == [False, True]
+
+
 def test_a_narrow_terminal_gets_each_link_in_one_piece(tmp_path):
     write_toml(tmp_path / "study.toml", study(agents={"ada": "human"}, conditions=["solo"]))
     screen, terminal = pty.openpty()
