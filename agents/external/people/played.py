@@ -53,9 +53,7 @@ class Played:
         for trial in self.trials.values():
             people = {label for label in trial.study.agents if has_person(trial.study, label)}
             self._people |= people
-            # Under `generations`, a person can be born into a group that began without them.
-            is_open = trial.study.generations and trial.condition == "social"
-            for label in people if is_open else people & {m.agent for m in trial.members}:
+            for label in people & {member.agent for member in trial.members}:
                 self.planned[label].append(trial)
 
     def _add(self, place: Place, end: Finished) -> None:
@@ -80,7 +78,7 @@ class Played:
         each = study.size_of(trial.arena).held_out if arm == HELD_OUT else trial.rollouts
         members = sum(member.agent == label for member in trial.members)
         most = members * each * (league.most_games_each if league else 1)
-        return not study.generations and self._seats[label, trial.id, number, arm] >= most
+        return self._seats[label, trial.id, number, arm] >= most
 
 
 def _last_parts(trial: Trial) -> Iterator[tuple[int, str | None]]:

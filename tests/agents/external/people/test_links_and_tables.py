@@ -169,9 +169,9 @@ def any_move(screen):
     [
         {"conditions": ["self"], "arenas": ["splendor"], "options": {"splendor": {"turn_cap": 1}}},
         {"conditions": ["social"], "arenas": ["donor"], "options": {}, "rounds": 1},
-        {"generations": {"inherit": ["advice"]}, "rounds": 3, "history": {"delivery": "prompt"}},
+        {"history": {"delivery": "prompt"}},
     ],
-    ids=["every seat", "raw payoffs", "generations"],
+    ids=["every seat", "raw payoffs", "records in the prompt"],
 )
 async def test_a_person_is_told_that_they_have_finished_only_at_the_end(host, http, settings):
     process, links = host(study(agents={"ada": "human", "bo": "script/random"}, days=1, **settings))
