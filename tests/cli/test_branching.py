@@ -73,7 +73,7 @@ def test_a_model_that_only_writes_nonsense_is_flagged_beside_its_score(server):
     text = command("report s.db").stdout
 
     assert re.search(r"bo .* 3 \(100.0%\) +flagged", text)
-    assert "100% of the moves played for bo were fallbacks" in text
+    assert "100% of the moves of bo were fallbacks" in text
     assert "100% fallback moves" in printed(SHADOW)["caveats"][0]
 
 
@@ -166,7 +166,7 @@ def test_a_fork_is_never_pooled_with_its_new_channel_and_says_what_changed():
         rows = [r for r in export("f.db", "episodes") if f"/{condition}/full/" in r["trial"]]
         return fmean(r["score"] for r in rows if (r["round"], r["agent"]) == (3, "bo"))
 
-    assert text.startswith("FORK of s.db: from round 3, bo is played by script/random and the chan")
+    assert "a fork of s.db: from round 3, bo is played by script/random and the chan" in text
     assert [(f["origin"], f["channel"], len(f["trials"])) for f in found["forks"]] == [
         ("s.db", "none", 6)
     ]
