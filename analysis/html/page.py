@@ -16,10 +16,7 @@ from ...engine.outputs import Outputs, files_of
 from ...engine.web import base_css
 from ..comparing import between_runs, paths_of
 from ..contrasts.comparisons import Contrast
-<<<<<<< HEAD
-=======
 from ..headlines import Headline
->>>>>>> report
 from ..results import Report, report
 from . import checks, comparison, contrasts, leagues, populations, sage, suites
 from . import wording as w
