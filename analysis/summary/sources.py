@@ -1,7 +1,7 @@
 """Finds the stream behind a document that a player read."""
 
 import re
-from functools import cache
+from functools import cache, partial
 
 from ...engine.history.anonymity import aliases_in
 from ...engine.history.rounds import Archive, SealedRounds
@@ -13,6 +13,7 @@ from ...engine.study.network import Scope
 from ...engine.study.trials import Trial
 
 _ID = re.compile(r"r([0-9]{1,8})/([^/]+)(/.+)?")
+_EXISTS = "SELECT 1 FROM events WHERE trial = ? AND round = ? AND stream = ? LIMIT 1"
 
 
 class Sources:
@@ -22,7 +23,7 @@ class Sources:
         self._store, self._trial = store, trial
         self._past = SealedRounds(trial.study, trial, Archive(store))
         self._scopes, self._labels = cache(self._scopes_before), cache(self._labels_by_alias)
-        self._exists = cache(store.has_ended)
+        self._exists = cache(partial(store.value, _EXISTS))
 
     def of(self, document: str, reader: str, number: int) -> Place | None:
         """Of an id that was read in a round. None for a leaderboard, or a channel's own text."""

@@ -97,7 +97,10 @@ def state(run: Run, *, is_public: bool = False) -> Json:
 
 def _failing(store: Store) -> Iterator[str]:
     """For each model that has not replied since a recent failure."""
-    read_failure, read_call = (msgspec.json.Decoder(kind).decode for kind in (Failed, _Call))
+    read_failure, read_call = (
+        msgspec.json.Decoder(Failed).decode,
+        msgspec.json.Decoder(_Call).decode,
+    )
     latest: dict[str, tuple[int, Failed]] = {}
     for id_, body in store.query(_FAILURES, [time.time() - _LATELY_S]):
         if (failure := read_failure(body)).cause not in ("unsent", "rejected"):

@@ -33,7 +33,7 @@ def stream(run: Run, place: Place) -> Json:
     if not (events := _events(run.store, place)) and not run.store.last(place):
         run.trial(place.trial)
         raise BadInput(f"round {place.round} of {place.trial} has no {place.stream} in this run.")
-    labels: list[str] = next((event["labels"] for event in events if "labels" in event), [])
+    labels: list[str] = [label for event in events for label in event.get("labels", ())]
     # A trial that the plan has dropped can still be found by a search.
     if (trial := run.trials.get(place.trial)) is None:
         return {"events": events, "sources": {}, "swaps": {}, "before": []}

@@ -59,7 +59,7 @@ def test_the_measure_of_layout_finds_faults(page, address, runs):
       first.setAttribute("y", second.getAttribute("y"));
       third.setAttribute("x", -90);
       third.style.fontSize = "5px";
-      document.querySelector(".finding").style.width = document.querySelector(".finding").style.maxWidth = "3000px";
+      document.querySelector(".finding").style.minWidth = "3000px";
     }""")
     kinds = {fault.partition(":")[0] for fault in page.evaluate(FAULTS)}
     assert kinds == {"covered", "clipped", "tiny", "overflows", "the page scrolls sideways"}

@@ -68,7 +68,8 @@ def test_lines_that_coincide_both_show_and_a_click_offers_both(page, address, fo
     page.locator(".chart").scroll_into_view_if_needed()
     on_top = """(line) => {
       const [length, into] = [line.getTotalLength(), line.getScreenCTM()];
-      const points = Array.from({ length: 50 }, (_, n) => line.getPointAtLength(length * (n + 25) / 100).matrixTransform(into));
+      const at = (_, n) => line.getPointAtLength(length * (n + 25) / 100).matrixTransform(into);
+      const points = Array.from({ length: 50 }, at);
       return points.map(({ x, y }) => getComputedStyle(document.elementFromPoint(x, y)).stroke);
     }"""
     colours = page.locator(".line line").first.evaluate(on_top)
