@@ -41,7 +41,8 @@ class Sources:
             streams = [(written + 1, f"advice/{name}") for name in names]
         else:
             streams = [(written, f"play/{name}{rest}") for name in names]
-        return next(filter(self._exists, (Place(self._trial.id, *at) for at in streams)), None)
+        places = (Place(self._trial.id, *at) for at in streams)
+        return next((place for place in places if self._exists(place)), None)
 
     def _scopes_before(self, number: int) -> dict[str, Scope | None]:
         return scopes_at(self._trial, number, self._past.lineage.members(number))

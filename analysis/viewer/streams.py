@@ -37,9 +37,9 @@ def stream(run: Run, place: Place) -> Json:
     # A trial that the plan has dropped can still be found by a search.
     if (trial := run.trials.get(place.trial)) is None:
         return {"events": events, "sources": {}, "swaps": {}, "before": []}
-    readers = labels or [place.stream.rpartition("/")[2]]
+    readers: list[str] = labels or [place.stream.rpartition("/")[2]]
     sources = {
-        document: run.sources(trial).of(document, readers[event.get("seat", 0)], place.round)
+        document: run.sources(trial).of(document, readers[int(event.get("seat", 0))], place.round)
         for event in events
         if event["kind"] == "read"
         for document in event.get("documents", ())
