@@ -170,8 +170,9 @@ class Size(Struct, frozen=True):
 class Reading(Struct, frozen=True):
     network: str | Edges | Network | None = None
     """Once the study is resolved, a `Network`, or None where all see all."""
-    delivery: Literal["tools", "prompt"] = "tools"
-    """`prompt` puts the channel's documents before the first view, with no reading stage."""
+    delivery: Literal["tools", "prompt", "play"] = "tools"
+    """In place of a reading stage, `prompt` puts the channel's documents before the first view,
+    and `play` offers the tools during each episode."""
     budget_chars: Annotated[int, Meta(ge=1000, le=100_000_000)] = 20_000
     """The room for them there."""
     calls: Count = 20
@@ -340,6 +341,15 @@ class Study(Struct, frozen=True):
 
     def size_of(self, arena: str) -> Size:
         return self.sizes.get(arena) or Size()
+
+    def held_out_after(self, arena: str) -> tuple[int, ...]:
+        """The rounds after which held-out episodes are played. Valid once resolved."""
+        size = self.size_of(arena)
+        return (size.held_out_after or (self.rounds_of(arena),)) if size.held_out else ()
+
+    def has_fixed_split(self, arena: str) -> bool:
+        """Whether the study names what is held out, so that all repeats share it."""
+        return isinstance(self.options[arena].get("held_out"), str)
 
     @property
     def is_scripted(self) -> bool:
