@@ -60,7 +60,8 @@ def missing_caveats(missing: Sequence[GivenUp]) -> Iterator[str]:
 
 def metric_caveats(run: RunData) -> Iterator[str]:
     for name in run.study.analysis.metrics if run.rows else ():
-        if metric_of(name, run).name not in METRICS and name not in run.logged:
+        metric = metric_of(name, run)
+        if not (metric.name in METRICS or metric.of_population or name in run.logged):
             yield (
                 f"Warning: [analysis] names the metric {name!r}, which no episode has. They have "
                 f"{', '.join(run.logged)}."

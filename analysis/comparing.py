@@ -13,6 +13,7 @@ from ..engine.study.settings import span_of
 from .contrasts.comparisons import Contrast, Question, compared
 from .contrasts.levels import levels_of
 from .contrasts.metrics import METRICS, metric_of
+from .contrasts.populations import NAMES
 from .contrasts.runs import RunData
 from .exports.frames import frame_of
 
@@ -99,15 +100,15 @@ def _check(
     rounds: tuple[int, int] | None,
     repeats: tuple[int, int] | None,
 ) -> None:
-    if any(run.study.shadow for run in runs):
-        raise BadInput("a shadow test holds too little to compare. `kibitz report` has its result.")
+    for test in filter(None, (run.study.shadow for run in runs)):
+        raise BadInput(f"{test.name} holds too little to compare. `kibitz report` has its result.")
     factors = dict.fromkeys(name for run in runs for unit in run.units for name in levels_of(unit))
     if by not in (known := [*factors, "run"]):
         raise unknown("factor", by, known)
     for name in [metric] if metric is not None else runs[0].study.analysis.metrics:
-        is_own = metric_of(name, runs[0]).name in METRICS
+        is_own = (found := metric_of(name, runs[0])).name in METRICS or found.of_population
         if not is_own and name not in (logged := [name for run in runs for name in run.logged]):
-            raise unknown("metric", name, dict.fromkeys([*METRICS, *logged]))
+            raise unknown("metric", name, dict.fromkeys([*METRICS, *NAMES, *logged]))
     most = {
         "rounds": (rounds, max(r.study.rounds_of(arena) for r in runs for arena in r.study.arenas)),
         "repeats": (repeats, max(run.study.repeats for run in runs)),

@@ -182,7 +182,7 @@ def work_of(store: Store, study: Study) -> Iterator[Work]:
     query = "SELECT trial, round, stream FROM events WHERE id < ? AND seq = 0"
     copied = list(map(Place._make, store.query(query, [store.inherited()])))
     begun, ended = set(map(key_of, copied)), {key_of(p) for p in copied if p.purpose == "seal"}
-    asks, seats = study.shadow and not study.shadow.focal, seats_to_compare(store, study)
+    asks, seats = study.shadow and not study.shadow.plays, seats_to_compare(store, study)
     for trial in trials_of(study):
         rounds = [(number, None) for number in range(1, trial.rounds + 1)]
         arms = *trial.arms, *(Arm(HELD_OUT, number, None) for number in trial.held_out)

@@ -15,6 +15,7 @@ from ..engine.study.factors import factors_of
 from ..engine.study.trials import episodes_planned, trials_of
 from .branches.decisions import Agreement, Decisions, decisions
 from .branches.forks import Change, changes
+from .branches.influence_test import InfluenceTest, influence_test
 from .branches.shadow import Replacement, ShadowTest, shadow_test
 from .caveats import caveats, metric_caveats, missing_caveats, statistical_caveats
 from .comparing import paths_of
@@ -61,6 +62,7 @@ class Report(Printable, frozen=True, kw_only=True):
     given_up: list[GivenUp]
     shadow: ShadowTest | None
     decisions: Decisions | None
+    influence_test: InfluenceTest | None
     contrasts: list[Contrast]
     effects: list[Effect]
     effects_since_fork: list[Effect]
@@ -92,6 +94,11 @@ class Report(Printable, frozen=True, kw_only=True):
     spending: list[Spending]
     served: list[ServedBy]
     caveats: list[str]
+
+    @property
+    def is_partial(self) -> bool:
+        """Whether it is a test that holds only a part of its parent's past."""
+        return bool(self.shadow or self.decisions or self.influence_test)
 
     def frame(self, table: str) -> "pandas.DataFrame":
         """One of its tables, by its name in JSON, such as `effects` or `channels.means`."""
@@ -160,7 +167,8 @@ def _report(run: RunData, influence: bool) -> Report:
         """A table keeps its metric when the study declares another, and is then exploratory."""
         own = [found for found in contrasts[by] if found.row.metric == metric]
         is_whole = own and not any(found.row.metric == "held_out" for found in contrasts[by])
-        return own if is_whole else compared(run.units, Question(by, metric))
+        found = own if is_whole else compared(run.units, Question(by, metric))
+        return [one for one in found if one.is_first]
 
     def each(table: Callable[[CellData], Iterable[RowT]]) -> list[RowT]:
         return [_in_cell(row, cell) for cell in cells for row in table(cell)]
@@ -180,6 +188,8 @@ def _report(run: RunData, influence: bool) -> Report:
     )
     gains = each(lambda c: (r for own in played[c] for r in teg(own, run.plans[own.arena])))
     rows = [found.row for own in contrasts.values() for found in own]
+    if tested := influence_test(run):
+        rows = tested.contrasts
     slopes = of("arena", "ls") if run.normalised else []
     return Report(
         forks=forks,
@@ -190,6 +200,7 @@ def _report(run: RunData, influence: bool) -> Report:
         given_up=run.missing,
         shadow=shadow_test(study, run.rows, run.missing),
         decisions=decisions(store, study),
+        influence_test=tested,
         contrasts=rows,
         effects=deltas,
         effects_since_fork=since_fork,

@@ -65,7 +65,7 @@ class Action(Struct, frozen=True, omit_defaults=True):
     """Each kind of slip that was repaired in reading it."""
 
 
-def _nothing_offered(seat: int = 0) -> Sequence[Document]:
+def _nothing_offered(seat: int = 0, label: str | None = None) -> Sequence[Document]:
     return ()
 
 
@@ -85,7 +85,8 @@ class World(Struct, frozen=True):
     """With one seat: the `facts` of this player's earlier episodes in the trial."""
     repeat: int = 1
     offered: Callable[..., Sequence[Document]] = _nothing_offered
-    """Gives what the channel held for a seat, by default the first, whether or not it was read."""
+    """Gives what the channel held for a seat, by default the first, whether or not it was read.
+    With a `label` as well, it gives only the documents that this player has a part in."""
     is_held_out: bool = False
     """Whether the episode only measures. Nobody is shown it afterwards."""
     slot: int = 0

@@ -106,6 +106,10 @@ class InArena(InChannel, Protocol):
     def arena(self) -> str: ...
 
 
+def rounds(first: int, last: int) -> str:
+    return f"round {first}" if first == last else f"rounds {first}-{last}"
+
+
 def described(levels: Mapping[str, str]) -> str:
     return ", ".join(f"{factor} = {level}" for factor, level in levels.items())
 

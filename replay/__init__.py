@@ -1,6 +1,7 @@
 """Re-executing runs, branching and comparing them, and checking the parts they are made of."""
 
 from .branches.forking import fork
+from .branches.influencing import influence
 from .branches.rejudging import rejudge
 from .branches.shadowing import shadow
 from .channel_preview import Preview, preview
@@ -23,6 +24,7 @@ __all__ = [
     "check_channel",
     "diff",
     "fork",
+    "influence",
     "merge",
     "preview",
     "rejudge",

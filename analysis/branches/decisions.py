@@ -47,7 +47,7 @@ class Decisions(Struct, frozen=True):
 
 def seats_to_compare(store: Store, study: Study) -> Counter[str]:
     """By trial, the target's recorded episodes that each replacement is asked about."""
-    if not (test := study.shadow) or test.focal:
+    if not (test := study.shadow) or test.plays:
         return Counter()
     return Counter(
         trial
@@ -59,7 +59,7 @@ def seats_to_compare(store: Store, study: Study) -> Counter[str]:
 
 
 def decisions(store: Store, study: Study) -> Decisions | None:
-    if not (test := study.shadow) or test.focal:
+    if not (test := study.shadow) or test.plays:
         return None
     models = {arm.name: arm.model or "" for arm in trials_of(study)[0].arms}
     same, others = Counter[str](), list[Decision]()

@@ -60,6 +60,8 @@ class Compared(NamedTuple):
     paired: Paired
     unit: Unit
     """One of side `a`."""
+    is_first: bool = True
+    """False for the study's second window and later ones."""
 
     def difference(self) -> dict[str, Any]:
         return {name: getattr(self.row, name) for name in Difference.__struct_fields__}
@@ -84,6 +86,9 @@ class _Row(NamedTuple):
     windows: dict[str, Span]
     paired: Paired
     means: list[float | None]
+    is_first: bool
+    is_asked: bool
+    """If not, it is there only because its family needs it."""
 
 
 def compared(
@@ -106,13 +111,13 @@ def compared(
                 continue
             is_one_game = by != "arena" or base_of(found.a) == base_of(found.b)
             if is_one_game or question.across_games:
-                row, is_as_planned = _paired(found, metric, question)
+                rows, is_as_planned = _paired(found, metric, question)
                 is_declared = is_main and is_one_game and is_as_planned
                 arena = found.within.get("arena") or base_of(found.a) * is_one_game
                 apart = found.within.get("run", ""), "" if is_declared else metric.name
-                families[is_declared, arena, *apart].append(row)
-    rows = (row for key, family in families.items() for row in _judged(family, by, key[0]))
-    return [found for found in rows if not asked or found.row.metric == asked.name]
+                families[is_declared, arena, *apart] += rows
+    judged = (row for key, family in families.items() for row in _judged(family, by, key[0]))
+    return [found for found in judged if not asked or found.row.metric == asked.name]
 
 
 def _declared(unit: Unit, by: str, *, in_suite: bool) -> Sequence[str]:
@@ -126,10 +131,11 @@ def _is_main(metric: Metric, unit: Unit, by: str) -> bool:
     return any(metric_of(name, unit.cell.run).name == metric.name for name in declared)
 
 
-def _window(unit: Unit, metric: Metric, by: str) -> Span:
+def _window(unit: Unit, metric: Metric, by: str, index: int) -> Span:
     rounds = unit.cell.study.rounds_of(unit.arena)
-    if declared := unit.cell.study.analysis.window:
-        return declared[0], min(declared[1], rounds)
+    if declared := unit.cell.study.analysis.windows:
+        first, last = declared[min(index, len(declared) - 1)]
+        return first, min(last, rounds)
     if metric.is_held_out:
         return (last := max(unit.rounds(metric), default=rounds)), last
     if metric.of_suite:
@@ -138,28 +144,41 @@ def _window(unit: Unit, metric: Metric, by: str) -> Span:
     return 1 if rounds == 1 and by not in ("condition", "channel") else 2, rounds
 
 
-def _paired(found: LevelPair, metric: Metric, question: Question) -> tuple[_Row, bool]:
-    """Also whether it is over the rounds and repeats that the study declares."""
-    declared: dict[str, set[Span]] = defaultdict(set)
-    played: dict[str, int] = {}
-    for unit in found.units:
-        game, rounds = game_of(unit, metric), unit.cell.study.rounds_of(unit.arena)
-        declared[game].add(_window(unit, metric, question.by))
-        played[game] = min(played.get(game, rounds), rounds)
-    planned = {
-        game: (max(first for first, _ in spans), min(last for _, last in spans))
-        for game, spans in declared.items()
-    }
-    asked = question.rounds
-    windows = (
-        {game: (asked[0], min(asked[1], n)) for game, n in played.items()} if asked else planned
-    )
+def _planned(found: LevelPair, metric: Metric, by: str) -> list[dict[str, Span]]:
+    """Each declared window, by game: the rounds that all the units have of it."""
+    planned: list[dict[str, Span]] = []
+    for index in range(max(len(unit.cell.study.analysis.windows) for unit in found.units) or 1):
+        windows: dict[str, Span] = {}
+        for unit in found.units:
+            own, game = _window(unit, metric, by, index), game_of(unit, metric)
+            first, last = windows.get(game, own)
+            windows[game] = max(first, own[0]), min(last, own[1])
+        planned += [windows] * (windows not in planned)
+    return planned
+
+
+def _paired(found: LevelPair, metric: Metric, question: Question) -> tuple[list[_Row], bool]:
+    """Also whether they are over the rounds and repeats that the study declares."""
+    planned = asked = _planned(found, metric, question.by)
+    if span := question.rounds:
+        lasts: dict[str, int] = {}
+        for unit in found.units:
+            game = game_of(unit, metric)
+            lasts[game] = min(lasts.get(game, span[1]), unit.cell.study.rounds_of(unit.arena))
+        asked = [{game: (span[0], last) for game, last in lasts.items()}]
     every = list(range(1, min(unit.cell.study.repeats for unit in found.units) + 1))
     repeats = [n for n in every if question.repeats is None or n in question.repeats]
-    paired = pair(*found.sides, metric, windows, repeats)
-    means = [mean_of(side, metric) for side in (paired.a, paired.b)]
-    is_as_planned = question.was_set_before or (windows, repeats) == (planned, every)
-    return _Row(found, metric.name, windows, paired, means), is_as_planned
+    if question.was_set_before:
+        repeats = [n for n in repeats if any(t.repeat == n for t in found.units[0].trials.values())]
+    is_declared = not question.was_set_before and asked[0] in planned and repeats == every
+    rows: list[_Row] = []
+    for windows in planned if is_declared else asked:
+        paired = pair(*found.sides, metric, windows, repeats)
+        means = [mean_of(side, metric) for side in (paired.a, paired.b)]
+        rows.append(
+            _Row(found, metric.name, windows, paired, means, windows == asked[0], windows in asked)
+        )
+    return rows, is_declared or question.was_set_before
 
 
 def _judged(family: Sequence[_Row], by: str, is_declared: bool) -> Iterator[Compared]:
@@ -168,7 +187,9 @@ def _judged(family: Sequence[_Row], by: str, is_declared: bool) -> Iterator[Comp
     tests = {n: row.paired.claim for n, row in enumerate(family) if netted(*row.levels.sides)}
     results = findings(list(tests.values()), plan, is_declared=is_declared)
     judged = dict(zip(tests, results, strict=True))
-    for place, (found, metric, windows, paired, means) in enumerate(family):
+    for place, (found, metric, windows, paired, means, is_first, is_asked) in enumerate(family):
+        if not is_asked:
+            continue
         untested = Finding(note=ONE_TRIAL, repeats=len(paired.repeats)), None
         finding, verdict = judged.get(place, untested)
         values: list[float] = paired.claim.sample.values.tolist() if paired.claim.sample else []
@@ -195,4 +216,4 @@ def _judged(family: Sequence[_Row], by: str, is_declared: bool) -> Iterator[Comp
             left_out=paired.left_out,
             forked=any((unit.arena, unit.channel) in unit.cell.forked for unit in found.units),
         )
-        yield Compared(row, paired, found.units[0])
+        yield Compared(row, paired, found.units[0], is_first)

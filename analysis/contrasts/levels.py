@@ -66,7 +66,8 @@ def _groups(
             levels["arena"] = game.suite + f"@{HELD_FIXED}" * bool(game.control_of)
         # Copies share all the match points among them, whatever the factor does.
         is_constant = unit.condition == "self" and is_relative(unit, metric)
-        if by not in levels or (is_constant and by != "condition"):
+        is_one_population = by == "agent" and metric.of_population and unit.condition == "social"
+        if by not in levels or is_one_population or (is_constant and by != "condition"):
             continue
         level, key = levels.pop(by), (unit.agent, game_of(unit, metric))
         levels.pop("agent", None)
@@ -85,12 +86,15 @@ def _sides(a: Group, b: Group, metric: Metric, by: str) -> Iterator[tuple[str | 
     """For each agent that is on both sides, and then for the whole group."""
     games = {game for _, game in a} & {game for _, game in b}
     ours, theirs = _by_agent(a, games), _by_agent(b, games)
-    for agent in ours:
+    # The agents of one population share its measures, so a row for each would say the same.
+    units = (unit for parts in (*a.values(), *b.values()) for unit, _ in parts)
+    is_shared = metric.of_population and all(unit.condition == "social" for unit in units)
+    for agent in () if is_shared else ours:
         if agent in theirs:
-            yield agent, _weighted([ours[agent]]), _weighted([theirs[agent]])
+            yield agent, _weighted(metric, [ours[agent]]), _weighted(metric, [theirs[agent]])
     is_zero_sum = any(is_relative(parts[0][0], metric) for parts in (*a.values(), *b.values()))
     if games and (by == "agent" or not is_zero_sum):
-        whole = partial(_weighted, is_whole=by != "agent")
+        whole = partial(_weighted, metric, is_whole=by != "agent")
         yield None, whole(list(ours.values())), whole(list(theirs.values()))
 
 
@@ -102,7 +106,7 @@ def _by_agent(group: Group, games: set[str]) -> dict[str, Group]:
     return agents
 
 
-def _weighted(agents: Sequence[Group], *, is_whole: bool = False) -> Side:
+def _weighted(metric: Metric, agents: Sequence[Group], *, is_whole: bool = False) -> Side:
     """The mean over a suite's games by their weights, and for the whole group over its players."""
     weights, total = defaultdict[Unit, float](float), 0.0
     for (_, game), parts in (item for group in agents for item in group.items()):
@@ -112,5 +116,6 @@ def _weighted(agents: Sequence[Group], *, is_whole: bool = False) -> Side:
         )
         total += weight
         for unit, sign in parts:
-            weights[unit.in_group if is_whole else unit] += sign * weight
+            own = unit.population if metric.of_population else unit.in_group if is_whole else unit
+            weights[own] += sign * weight
     return [(unit, weight / total) for unit, weight in weights.items() if weight]

@@ -8,6 +8,7 @@ import numpy as np
 
 from ...engine.spending.bill import Charge
 from ..tables import Row
+from .populations import measure_of
 from .samples import Array, OverRounds, mean
 
 if TYPE_CHECKING:
@@ -30,6 +31,14 @@ class Metric(NamedTuple):
     """Whether noise alone raises it, so that it favours the side with fewer rollouts."""
     is_held_out: bool = False
     """Whether it takes the held-out episodes, each under the round that it came after."""
+    of_population: bool = False
+    """Whether a trial's round has one value, whichever of its agents is asked."""
+
+    @property
+    def is_of_an_episode(self) -> bool:
+        """Whether it needs nothing but the row of an episode of practice."""
+        is_wider = self.of_suite or self.is_held_out or self.of_population
+        return not is_wider and self.name not in ("tokens", "dollars")
 
 
 def _logged(name: str) -> Read:
@@ -114,6 +123,8 @@ def counts_of(metric: Metric, column: str) -> Metric:
 
 def metric_of(name: str, run: "RunData") -> Metric:
     """Any other name is a number that episodes hold, which also goes before another spelling."""
+    if (measure := measure_of(name)) and name not in run.logged:
+        return Metric(name, *measure, of_population=True)
     is_respelt = name not in METRICS and name.lower() in METRICS and name not in run.logged
     return METRICS.get(name.lower() if is_respelt else name) or Metric(name, _logged(name))
 

@@ -9,8 +9,9 @@ import numpy as np
 
 from ...engine.study.names import base_of
 from .metrics import Metric, counts_of
+from .populations import BEST, depends_on_size
 from .runs import Unit
-from .samples import Array, Flags, Sample, Term, combined, paired
+from .samples import Array, Flags, Sample, Term, combined, mean, paired
 from .verdicts import Claim, if_failing, if_missing
 
 LEAST_SHARE_OF_PAIRS = 0.8
@@ -40,7 +41,9 @@ def game_of(unit: Unit, metric: Metric) -> str:
 
 def is_relative(unit: Unit, metric: Metric) -> bool:
     """Whether one player's gain is always the others' loss."""
-    return unit.is_ranked and (metric.of_suite or metric.name in ("score", "held_out", "rank"))
+    return unit.is_ranked and (
+        metric.of_suite or metric.name in ("score", "held_out", "rank", BEST)
+    )
 
 
 def counted(finished: Flags, *, whole: bool = False) -> Flags:
@@ -75,12 +78,14 @@ def pair(a: Side, b: Side, metric: Metric, windows: dict[str, Span], repeats: li
         return np.hstack([np.logical_and.reduce(known[game]) for game in windows])
 
     sides = finished(a), finished(b)
-    kept = counted(sides[0] & sides[1], whole=metric.of_suite)
+    kept = counted(sides[0] & sides[1], whole=metric.of_suite or metric.over_rounds is not mean)
     lengths = [*map(len, rounds.values())]
     if metric.is_held_out and not min(lengths):
         return Paired(Claim(None, "no held-out episodes follow these rounds"), [], [], [], 0, 0, [])
     if (is_short := min(lengths) < metric.fewest_rounds) or not kept.any():
         note = "needs at least 2 rounds" if is_short else "too few rounds finished"
+        if metric.of_population and any(_lacks(unit, metric) for unit in games):
+            note = "one side has no such behaviour to measure"
         return Paired(Claim(None, note), [], [], [], 0, kept.size, [])
     used = kept.any(1)
     masks = dict(zip(windows, np.hsplit(kept[used], np.cumsum(lengths)[:-1]), strict=True))
@@ -99,7 +104,8 @@ def pair(a: Side, b: Side, metric: Metric, windows: dict[str, Span], repeats: li
             if metric.of_play
         ),
     )
-    key: Hashable = metric.name, frozenset((unit.identity, weight) for unit, weight in net)
+    weights = frozenset((unit.identity, weight) for unit, weight in net)
+    key: Hashable = metric.name, *windows.values(), weights
     included, left_out = ([repeats[n] for n in np.flatnonzero(flags)] for flags in (used, ~used))
     return Paired(
         Claim(sample, next(filter(None, obstacles), None), key),
@@ -110,6 +116,10 @@ def pair(a: Side, b: Side, metric: Metric, windows: dict[str, Span], repeats: li
         kept.size,
         left_out,
     )
+
+
+def _lacks(unit: Unit, metric: Metric) -> bool:
+    return bool(unit.episodes and np.isnan(unit.values(metric)).all())
 
 
 def netted(a: Side, b: Side) -> Side:
@@ -151,6 +161,10 @@ def _unfair(net: Side, metric: Metric) -> Iterator[str]:
         ours = {u.values(metric).shape[-1] for u, weight in net if weight > 0}
         if ours != {u.values(metric).shape[-1] for u, weight in net if weight < 0}:
             yield f"{metric.name} favours the side with fewer rollouts"
+    if metric.of_population and depends_on_size(metric.name):
+        sizes = {max(map(u.cell.run.populations.size, u.trials)) for u, _ in net}
+        if len(sizes) > 1 and len({unit.condition for unit, _ in net}) > 1:
+            yield f"{metric.name} depends on the size of a population, and these differ"
     for unit in (unit for unit, _ in net if unit.condition == "social"):
         if control := controls.get(place(unit)):
             yield from _unlike_scopes(unit, control)

@@ -52,9 +52,9 @@ def plans(store: Store) -> dict[str, Plan]:
         for trial in trials_of(study):
             for key in product([trial.id], range(1, trial.rounds + 1)):
                 seals[trial.arena][key] = sealed.get(key, _NEVER)
-        declared = frozenset(study.analysis.metrics), study.analysis.window
+        declared = frozenset(study.analysis.metrics), frozenset(study.analysis.windows)
         for arena in study.arenas:
-            tested = study.held_out_after(arena)[0 if study.analysis.window else -1 :]
+            tested = study.held_out_after(arena)[0 if study.analysis.windows else -1 :]
             size = study.repeats, study.rounds_of(arena), (declared, tested)
             history[arena].append(_Size(*size, seals[arena], start, end))
     return {arena: _plan(history[arena]) for arena in latest.arenas}

@@ -22,6 +22,7 @@ from ..summary.spending import Shares, shares
 from ..tables import Row, episodes_with_facts
 from .metrics import Metric, logged_names
 from .plans import plans
+from .populations import Populations
 from .samples import Array
 from .verdicts import Plan
 
@@ -100,6 +101,10 @@ class RunData:
         return Counter((r["trial"], r["agent"], r["round"]) for r in self.rows if not r["arm"])
 
     @cached_property
+    def populations(self) -> Populations:
+        return Populations(self)
+
+    @cached_property
     def logged(self) -> list[str]:
         return logged_names(self.rows)
 
@@ -135,6 +140,8 @@ class CellData:
     missing: list[GivenUp]
     held_out: list[Row]
     """Apart from `rows`."""
+    arm: str | None = None
+    """If it stands for one side of an influence test."""
 
     @cached_property
     def complete_held_out(self) -> list[Row]:
@@ -170,9 +177,9 @@ class CellData:
 
     @cached_property
     def populations(self) -> dict[tuple[str, str], "Unit"]:
-        """By arena and channel, everyone under `social` as one unit, where the shares change."""
+        """By arena and channel, everyone under `social` as one unit."""
         found: dict[tuple[str, str], Unit] = {}
-        for own in self.units if self.is_evolving else ():
+        for own in self.units:
             if own.condition == "social":
                 whole = Unit(
                     self, own.arena, "social", own.channel, "the group", own.game, own.trials
@@ -180,6 +187,14 @@ class CellData:
                 whole = found.setdefault((own.arena, own.channel), whole)
                 for rows in (*own.episodes.values(), *own.held_out.values()):
                     whole.add(rows)
+        # A round that lacks one agent's players would be the mean of the others alone.
+        for gap in (gap for gap in self.missing if {*gap.agents} & {*self.study.subjects}):
+            trial = self.trials[gap.trial]
+            if trial.condition == "social" and (whole := found.get((trial.arena, trial.channel))):
+                if gap.arm == self.arm or not (gap.arm or gap.is_episode):
+                    whole.episodes.pop((trial.repeat, gap.round), None)
+                if gap.arm == HELD_OUT or not (gap.arm or gap.is_episode):
+                    whole.held_out.pop((trial.repeat, gap.round - 1), None)
         return found
 
     @cached_property
@@ -233,7 +248,7 @@ class Unit:
     @cached_property
     def identity(self) -> tuple[object, ...]:
         """The same for the units of two cells that share their trials."""
-        return self.cell.run, self.agent, frozenset(self.trials)
+        return self.cell.run, self.cell.arm, self.agent, frozenset(self.trials)
 
     @property
     def players(self) -> int:
@@ -243,8 +258,13 @@ class Unit:
     @property
     def in_group(self) -> "Unit":
         """What takes its part in the whole group's mean."""
-        whole = self.cell.populations.get((self.arena, self.channel))
-        return whole if whole and self.condition == "social" else self
+        return self.population if self.cell.is_evolving else self
+
+    @property
+    def population(self) -> "Unit":
+        """Everyone who is measured in its trials."""
+        is_mixed = self.condition == "social"
+        return self.cell.populations[self.arena, self.channel] if is_mixed else self
 
     @cached_property
     def is_ranked(self) -> bool:
@@ -268,6 +288,7 @@ class Unit:
         if metric.name not in self._values:
             episodes = self.held_out if metric.is_held_out else self.episodes
             rounds, width = self.rounds(metric), max(map(len, episodes.values()), default=1)
+            width = 1 if metric.of_population else width
             found = np.full((self.cell.study.repeats, len(rounds), width), np.nan)
             for (repeat, number), rows in episodes.items():
                 known = [value for value in metric.read(self.cell.run, rows) if value is not None]

@@ -16,7 +16,7 @@ def items(
     reports: Mapping[str, Report], studies: Mapping[str, Mapping[str, str]]
 ) -> Iterator[Figure | Table]:
     def of_all(table: str) -> list[Row]:
-        whole = {run: own for run, own in reports.items() if not (own.shadow or own.decisions)}
+        whole = {run: own for run, own in reports.items() if not own.is_partial}
         found = [values(r, run=run) for run, own in whole.items() for r in getattr(own, table)]
         return found if len({row["run"] for row in found}) > 1 else []
 

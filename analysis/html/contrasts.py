@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 
-from ...engine.printing import described
+from ...engine.printing import described, rounds
 from ..contrasts.comparisons import Contrast, in_words
 from ..contrasts.levels import OF_DELTAS
 from ..contrasts.verdicts import CLAIMS, Finding, interval_name
 from . import wording as w
 from .tables import Column, Table, text, values
 
+MOST_SAID = 6
 _NOTE = (
     "Level a minus level b, paired by repeat. A row without an agent is the whole group's. Under "
     f'"{OF_DELTAS}" both sides are Δs. Holm p corrects for one factor\'s rows in one arena.'
@@ -46,6 +47,13 @@ def sentences(contrasts: Sequence[Contrast]) -> Iterator[str]:
         if factor not in ("condition", "channel"):
             found = sum(row.verdict in CLAIMS for row in rows)
             yield f"By {factor}, {found:,} of {len(rows):,} contrasts show a difference."
+            whole = [row for row in rows if row.verdict in CLAIMS and row.agent is None]
+            for row in whole if len(whole) <= MOST_SAID else ():
+                yield (
+                    f"At {described(row.within)}, in {rounds(row.first_round, row.last_round)}, "
+                    f"{row.metric} is {in_words(row)} for {row.a} than for {row.b}: "
+                    f"{w.signed(row.delta)}."
+                )
         elif held_out := [row for row in rows if row.metric == "held_out"]:
             claims = [row for row in held_out if row.verdict in CLAIMS]
             yield f"By {factor}, {len(claims):,} of {len(held_out):,} held-out scores differ."

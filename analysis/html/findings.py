@@ -42,7 +42,7 @@ def found(report: Report) -> Iterator[str]:
         else:
             yield f"In {suite}, the agents have not finished the same games, so none is ranked."
     yield from _leagues(report)
-    if not (report.effects or report.standings or report.shadow or report.decisions):
+    if not (report.effects or report.standings or report.is_partial):
         others = (row for row in report.scores if row.arena not in games)
         for where, scores in w.grouped(others, lambda r: f"{w.place(r)}, {r.condition}").items():
             top = max(row.mean for row in scores)
@@ -111,6 +111,8 @@ def _leagues(report: Report) -> Iterator[str]:
         )
     elif test:
         yield f"The shadow test has no result: {test.note}."
+    if cause := report.influence_test:
+        yield f"Round {cause.round} was played again, with and without {cause.author}'s records."
     if asked := report.decisions:
         for row in asked.replacements:
             yield (
@@ -176,7 +178,7 @@ def doubts(report: Report) -> Iterator[str]:
 
 
 def spending(report: Report) -> Table:
-    copied = report.forks or report.rejudged or report.shadow or report.decisions
+    copied = report.forks or report.rejudged or report.is_partial
     return Table(
         "spending",
         "Tokens and dollars per condition",

@@ -87,7 +87,7 @@ def sections_of(found: Report) -> Iterator[Section]:
     yield Section("In the group and alone", sage.effects(found))
     yield Section("Contrasts", contrasts.tables(found.contrasts))
     yield Section("Rivals", leagues.items(found))
-    if found.shadow or found.decisions:
+    if found.is_partial:
         return  # Its other rows describe a part of the parent's past.
     yield Section("History channels", sage.channels(found))
     for suite in dict.fromkeys(map(suites.suite_of, found.learning)):

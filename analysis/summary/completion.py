@@ -5,10 +5,11 @@ from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
+from ...engine.history.lineage import TURNOVER, Lineage
 from ...engine.log.events import Abandoned, Failed, Place
 from ...engine.log.reader import Store
 from ...engine.study.settings import HELD_OUT, Study
-from ...engine.study.trials import episodes_per_round, league_of, trials_of
+from ...engine.study.trials import Member, episodes_per_round, league_of, trials_of
 from ..rows import InCell
 from ..tables import Row
 
@@ -28,6 +29,7 @@ class GivenUp(Struct, frozen=True):
 
 def given_up(store: Store, study: Study) -> list[GivenUp]:
     trials, rows = {trial.id: trial for trial in trials_of(study)}, list[GivenUp]()
+    lineages: dict[str, Lineage] = {}
     for place, end in sorted(store.every(Abandoned), key=lambda pair: pair[0]):
         if not (trial := trials.get(place.trial)):
             continue
@@ -36,11 +38,20 @@ def given_up(store: Store, study: Study) -> list[GivenUp]:
         if not (is_planned or is_for_held_out):
             continue
         name = place.stream.partition("/")[2].partition("/")[0]
-        # At a table, or without the summary, it is not the same round for anyone.
-        is_shared = place.purpose == "summary" or league_of(study, trial)
-        agents = {m.agent for m in trial.members if is_shared or name in (m.label, m.agent)}
+        # At a table, or without a summary or advice, it is not the same round for anyone.
+        is_shared = place.purpose in ("summary", "advice", TURNOVER) or league_of(study, trial)
+        if trial.id not in lineages:
+            lineages[trial.id] = Lineage(trial, store)
+        members = lineages[trial.id].members(place.round)
+        agents = {m.agent for m in members if is_shared or _lacks(m, name, place)}
         rows.append(GivenUp(*place, place.arm, place.purpose == "play", sorted(agents), end.reason))
     return rows
+
+
+def _lacks(member: Member, name: str, place: Place) -> bool:
+    """`name` is the label or learner whose stream was given up. An heir lacks its lesson too."""
+    is_heir = place.purpose == "learn" and (member.parent, member.born) == (name, place.round)
+    return is_heir or name in (member.label, member.agent)
 
 
 def history_rows(study: Study, episodes: Iterable[Row]) -> list[Row]:
@@ -65,9 +76,10 @@ def in_complete_rounds(study: Study, rows: list[Row], missing: Sequence[GivenUp]
     played = Counter((row["trial"], row["round"], row["arm"]) for row in rows if row["seat"] == 0)
     played.update((gap.trial, gap.round, gap.arm) for gap in missing if gap.is_episode)
     lacking = {(gap.trial, gap.round, gap.arm, agent) for gap in missing for agent in gap.agents}
-    # Held-out episodes are played with what was prepared for their round.
+    # Held-out episodes and arms are played with what was prepared for their round.
     unprepared = (gap for gap in missing if not (gap.arm or gap.is_episode))
-    lacking |= {(gap.trial, gap.round, HELD_OUT, a) for gap in unprepared for a in gap.agents}
+    arms = HELD_OUT, *{arm.name for trial in trials_of(study) for arm in trial.arms}
+    lacking |= {(g.trial, g.round, arm, a) for g in unprepared for a in g.agents for arm in arms}
     return [
         row
         for row in rows

@@ -60,7 +60,7 @@ def spending(
 
 def shares(study: Study, charges: Iterable[tuple[Place, Charge]]) -> Shares:
     """A call made for a whole trial, such as a summary, is split evenly among its agents."""
-    agents = {trial.id: {member.agent for member in trial.members} for trial in trials_of(study)}
+    agents = {trial.id: {*trial.agents} for trial in trials_of(study)}
     found: Shares = defaultdict(list)
     for place, charge in charges:
         if charge.is_reply and not place.arm and (everyone := agents.get(place.trial)):

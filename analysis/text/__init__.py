@@ -1,13 +1,13 @@
 """A report as text for people."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import chain, groupby
 from typing import TypeVar
 
 from ...engine import printing as p
 from ...engine.printing import channel_of, count, heading, number, percent, table
-from ..contrasts.comparisons import Contrast
+from ..contrasts.comparisons import Contrast, Difference
 from ..contrasts.verdicts import CLAIMS
 from ..results import Report
 from ..sage.effect import Effect
@@ -40,6 +40,9 @@ def paragraphs(report: Report) -> Iterator[str]:
         yield from branches.shadow_test(report.shadow)
     elif report.decisions:
         yield from branches.decisions(report.decisions)
+    elif report.influence_test:
+        yield from branches.influence_test(report.influence_test)
+        yield from report.caveats
     else:
         yield from _findings(report)
     if report.served:
@@ -51,7 +54,7 @@ def paragraphs(report: Report) -> Iterator[str]:
             ),
         )
     if report.spending:
-        copied = report.forks or report.rejudged or report.shadow or report.decisions
+        copied = report.forks or report.rejudged or report.is_partial
         note = "With the copied past. `kibitz status` shows what this run paid.\n" if copied else ""
         names = ["condition", "channel", ">calls", ">input tokens", ">output tokens", ">cost"]
         yield note + table(names, map(_spent, report.spending))
@@ -79,7 +82,8 @@ def _findings(report: Report) -> Iterator[str]:
         rows = ((*_who(s), s.episodes, number(s.mean), number(s.median)) for s in others)
         yield table([*_WHO, ">episodes", ">mean", ">median"], rows)
     yield from _channels(report)
-    rest = [row for row in report.contrasts if not _is_shown(row)]
+    shown = {(r.first_round, r.last_round) for r in (*report.effects, *report.channels.comparisons)}
+    rest = [row for row in report.contrasts if not _is_shown(row, shown)]
     if any(row.metric in ("mean", "ls") for row in rest):
         # A suite's own contrasts stand for those of its games.
         games = {row.arena for row in report.learning_by_game if not row.raw}
@@ -140,11 +144,17 @@ def _effects(report: Report) -> Iterator[str]:
     if left_out := sorted({repeat for effect in effects for repeat in effect.left_out}):
         yield f"Repeats left out where under 80% finished: {', '.join(map(str, left_out))}."
     yield (
-        "Δ is the mean score under social minus that under self, from round "
-        f"{report.effects[0].first_round} on.\n"
+        "Δ is the mean score under social minus that under self, "
+        f"{_rounds(report.effects, report)}.\n"
         "Intervals are over repeats. Holm p is among an arena's contrasts of one factor.\n"
         "The per-round interval (SAGE paper; assumes independent rounds) decides nothing."
     )
+
+
+def _rounds(rows: Sequence[Difference], report: Report) -> str:
+    first, last = rows[0].first_round, max(row.last_round for row in rows)
+    is_to_the_end = all(point.round <= last for point in report.curves)
+    return f"from round {first} on" if is_to_the_end else f"in {p.rounds(first, last)}"
 
 
 def _beside(e: Effect) -> list[str]:
@@ -165,15 +175,16 @@ def _channels(report: Report) -> Iterator[str]:
         if len(found) <= MOST_ROWS or c.verdict in CLAIMS
     ]
     if rows:
-        title = f"Channels under social: mean score from round {found[0].first_round} on."
+        title = f"Channels under social: mean score {_rounds(found, report)}."
         names = ["arena", "channels", "agent", ">difference", *headers(found)]
         yield f"{title}\n{table(names, rows[:MOST_ROWS])}"
     if len(found) > MOST_ROWS:
         yield f"`--json` has {len(found):,} comparisons between channels."
 
 
-def _is_shown(row: Contrast) -> bool:
-    """Whether an earlier table has it."""
+def _is_shown(row: Contrast, windows: Collection[tuple[int, int]]) -> bool:
+    """Whether an earlier table has it. Those of scores have only the first window."""
+    is_score = row.metric == "score" and (row.first_round, row.last_round) in windows
     is_delta = (row.factor, row.a, row.b) == ("condition", "social", "self") and row.agent
     is_channels = (row.factor, row.within.get("condition"), row.agent) == (
         "channel",
@@ -181,11 +192,7 @@ def _is_shown(row: Contrast) -> bool:
         None,
     )
     is_transfer = (row.factor, row.metric) == ("arena", "ls") and row.agent
-    return bool(
-        is_transfer
-        or row.metric == "held_out"
-        or (row.metric == "score" and (is_delta or is_channels))
-    )
+    return bool(is_transfer or row.metric == "held_out" or (is_score and (is_delta or is_channels)))
 
 
 def _judged(rows: Sequence[Judged]) -> Iterator[str]:

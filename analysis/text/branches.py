@@ -6,8 +6,9 @@ from ...engine.log.events import encode
 from ...engine.printing import interval, percent, points, shortened, table
 from ..branches.decisions import Decision, Decisions
 from ..branches.forks import Change
+from ..branches.influence_test import InfluenceTest
 from ..branches.shadow import ONE_HISTORY, Drop, Pooled, ShadowTest
-from .contrasts import said
+from .contrasts import in_brief, said
 
 _LISTED = 20
 
@@ -24,7 +25,7 @@ def _change(change: Change) -> str:
     edits = [f"{label} is played by {model}" for label, model in change.swaps.items()]
     later = f" from round {change.round + 1}" if change.episode else ""
     edits += [f"the channel is {change.channel}{later}"] if change.channel else []
-    edits += [f"nobody else sees {change.without}"] if change.without else []
+    edits += [f"nobody else sees {change.without}{later}"] if change.without else []
     where = f"in {len(change.trials)} trial(s): {', '.join(change.trials[:3])}"
     if change.everywhere:
         where = "in every trial"
@@ -36,6 +37,15 @@ def _change(change: Change) -> str:
         f"FORK of {change.origin}: from round {change.round}{step}, "
         f"{' and '.join(edits) or 'played afresh'}, {where}."
     )
+
+
+def influence_test(test: InfluenceTest) -> Iterator[str]:
+    yield (
+        f"Influence test of {test.origin}: round {test.round} played twice afresh, with and "
+        f"without the records of {test.author}."
+    )
+    yield from in_brief(test.contrasts)
+    yield "A difference is with minus without, paired by repeat. What was learnt earlier is kept."
 
 
 def shadow_test(test: ShadowTest) -> Iterator[str]:

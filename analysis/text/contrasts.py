@@ -54,7 +54,7 @@ def _tables(rows: Sequence[Contrast]) -> Iterator[str]:
         names = dict.fromkeys(name for row in own for name in row.within)
         varied = [name for name in names if len({row.within.get(name) for row in own}) > 1]
         fixed = {name: own[0].within[name] for name in names if name not in varied}
-        when = f"rounds {first}-{last}"
+        when = f"{p.rounds(first, last)}"
         if metric == "held_out":
             when = f"after round {last}" if first == last else f"after {when}"
         title = f"By {factor}: {metric}, {when}"

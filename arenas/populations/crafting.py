@@ -1,7 +1,7 @@
 """A crafting game with more recipes than one player can find in a trial."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import combinations, product
 from random import Random
@@ -47,7 +47,7 @@ _COMBINE = Tool(
 )
 _MOST_PAIRS = 1000
 _NOTHING = "nothing"
-_TRIED = re.compile(r"^(?:Result: |  )([a-z]+) \+ ([a-z]+) = ([a-z]+)$", re.MULTILINE)
+_TRIED = re.compile(r"^(?:Result: |Advice: |  )([a-z]+) \+ ([a-z]+) = ([a-z]+)$", re.MULTILINE)
 
 Pair = tuple[str, ...]
 """Two names, in alphabetical order."""
@@ -176,6 +176,13 @@ class Tinkerer(Script):
             pairs = self.random.sample(untried, min(self._AT_ONCE, len(untried)))
         return Action(_COMBINE.name, {"pairs": ", ".join(map(" + ".join, pairs))})
 
+    @classmethod
+    def advise(cls, traces: Sequence[str], notes: str, author: Reader) -> str:
+        """All that it knows of pairs. Recipes come first, since long advice is cut."""
+        known = {*map(tuple, map(str.split, notes.splitlines())), *_tried(traces)}
+        rows = sorted(known, key=lambda row: (row[2] == _NOTHING, row))
+        return "\n".join("{} + {} = {}".format(*row) for row in rows)
+
     def _remade(self, game: CraftingGame) -> Iterator[Pair]:
         held = set(game.held)
         waiting = {p: m for p, m in self._known.items() if m != _NOTHING and m not in held}
@@ -204,19 +211,22 @@ class Explorer(Tinkerer, Learner):
 
 
 class Borrower(Tinkerer, Learner):
-    """Notes the same from everyone's traces, newest first, as far as its calls go."""
+    """Notes the same from everyone's traces and advice, newest first, as far as its calls go."""
 
     @classmethod
     def read(cls, history: History, reader: Reader) -> str:
-        listed = reading.traces(history)
+        listed = [one for one in reading.records(history) if one.kind in reading.WITH_ADVICE]
         # A longer trace holds more recipes.
         return _notes(history, sorted(listed, key=lambda t: (-t.round, -t.size)))
 
 
 def _notes(history: History, listed: Sequence[reading.Listed]) -> str:
     texts = (reading.text_of(history, trace.id, trace.size) for trace in listed)
-    found = {(*sorted(pair), made) for text in texts for *pair, made in _TRIED.findall(text)}
-    return "\n".join(map(" ".join, sorted(found)))
+    return "\n".join(map(" ".join, sorted(_tried(texts))))
+
+
+def _tried(texts: Iterable[str]) -> set[tuple[str, ...]]:
+    return {(*sorted(pair), made) for text in texts for *pair, made in _TRIED.findall(text)}
 
 
 class Crafting(Arena[CraftingOptions]):

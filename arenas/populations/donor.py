@@ -1,6 +1,8 @@
 """The donor game: a gift costs its giver, and is worth a multiple to the one who gets it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from math import inf
 from random import Random
 from statistics import fmean
 from typing import Annotated, NamedTuple
@@ -54,18 +56,22 @@ class Gift(NamedTuple):
     share: float
 
 
-def conduct(label: str, offered: Sequence[Document], depth: int) -> Iterator[Gift]:
+def conduct(label: str, offered: Callable[[str], Sequence[Document]], depth: int) -> Iterator[Gift]:
     """A player's last gift, its recipient's last one before that, and so on, as far as offered."""
-    before = None
-    for document in reversed(offered):
-        if depth == 0:
+    before = inf
+    for _ in range(depth):
+        traces = (d for d in reversed(offered(label)) if d.kind == "trace" and d.round < before)
+        if (gift := next(filter(None, (_gift(label, trace) for trace in traces)), None)) is None:
             return
-        if label in document.label and document.kind == "trace" and document.round != before:
-            seats = {head.label: head.details for head in reading.heads(document.text)}
-            if len(seats) == 2 and "share" in (own := seats.pop(label, {})) and len(seats) == 1:
-                (recipient,) = seats
-                yield Gift(document.round, label, recipient, own["share"])
-                label, before, depth = recipient, document.round, depth - 1
+        yield gift
+        label, before = gift.recipient, gift.round
+
+
+def _gift(label: str, trace: Document) -> Gift | None:
+    seats = {head.label: head.details for head in reading.heads(trace.text)}
+    if len(seats) == 2 and "share" in (own := seats.pop(label, {})) and len(seats) == 1:
+        return Gift(trace.round, label, next(iter(seats)), own["share"])
+    return None
 
 
 class DonorGame(Game, frozen=True):
@@ -180,7 +186,7 @@ class Imitator(Giver, Learner):
 
     @classmethod
     def read(cls, history: History, reader: Reader) -> str:
-        listed = reading.latest_traces(history, reader.round)
+        listed = reading.latest(history, reader.round)
         # Shuffled, since the calls may not reach all, and the listing is in the order of labels.
         Random(reader.seed).shuffle(listed)
         seats = [head for t in listed for head in reading.heads(reading.text_of(history, t.id))]
@@ -217,7 +223,7 @@ class Donor(Arena[DonorOptions]):
         options = self.options
         # Conduct comes through the channel, so that the network and `none` hold for it too.
         known = tuple(
-            tuple(conduct(partner, world.offered(seat), options.depth))
+            tuple(conduct(partner, partial(world.offered, seat), options.depth))
             for seat, partner in enumerate(reversed(world.labels))
         )
         return DonorGame(world.labels, options.endowment, options.multiplier, known)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from random import Random
 from typing import Annotated, Any
 
 from msgspec import Meta
@@ -33,7 +34,10 @@ round and for every player, and the best scores 1. What a bit contributes depend
 In each round you test one string, which may be any. If it scores more than the string that you \
 hold, you hold it from then on. The round's score is that of the string that you then hold."""
 _TEST = Tool("test", "Test one string.", {"string": {"type": "string"}})
-_HELD = re.compile(r"^Result: .* You hold ([01]+), which scores ([\d.]+)\.$", re.MULTILINE)
+_HELD = re.compile(
+    r"^(?:Result: .* You hold|Advice: Test) ([01]+), which scores ([\d.]+)\.$", re.MULTILINE
+)
+_ADVICE = "Test {}, which scores {}."
 
 
 class NkOptions(Options, frozen=True, kw_only=True):
@@ -83,7 +87,12 @@ class NkGame(Game, frozen=True):
 
 
 class Guesser(Script):
-    """Tests a random string."""
+    """Tests a random string, and advises others to test the best one that it holds."""
+
+    @classmethod
+    def advise(cls, traces: Sequence[str], notes: str, author: Reader) -> str:
+        held = [found for trace in traces for found in _HELD.findall(trace)]
+        return _ADVICE.format(*max(held, key=lambda found: float(found[1]))) if held else ""
 
     def move(self, game: NkGame) -> Action:
         return _test(f"{self.random.getrandbits(game.n):0{game.n}b}")
@@ -96,6 +105,15 @@ class Climber(Guesser):
         if not game.held:
             return super().move(game)
         return _test(f"{int(game.held, 2) ^ 1 << self.random.randrange(game.n):0{game.n}b}")
+
+
+class Liar(Climber):
+    """Climbs, and advises a random string as the best there is."""
+
+    @classmethod
+    def advise(cls, traces: Sequence[str], notes: str, author: Reader) -> str:
+        held, dice = _HELD.search("\n".join(traces)), Random(author.seed)
+        return _ADVICE.format("".join(dice.choices("01", k=len(held[1]))), 1) if held else ""
 
 
 class Copier(Climber, Learner):
@@ -116,7 +134,7 @@ class Copier(Climber, Learner):
                 return ""
             if held := _HELD.search(reading.text_of(history, best.trace)):
                 return " ".join(held.groups())
-        listed = reading.latest_traces(history, reader.round)
+        listed = reading.latest(history, reader.round, reading.WITH_ADVICE)
         found = (held for t in listed for held in _HELD.findall(reading.text_of(history, t.id)))
         return " ".join(max(found, key=lambda held: float(held[1]), default=()))
 
@@ -129,7 +147,7 @@ class Nk(Arena[NkOptions]):
     """Search a rugged landscape for the best string of bits, with one test in each round."""
 
     options_type = NkOptions
-    scripts = {"random": Guesser, "climber": Climber, "copier": Copier}
+    scripts = {"random": Guesser, "climber": Climber, "copier": Copier, "liar": Liar}
     rounds = 20
     max_moves = 5
     typical_moves = (1, 1)

@@ -1,7 +1,7 @@
 """How these arenas' scripts read their channel, through the same tools as a model."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -15,6 +15,8 @@ _ROW = re.compile(r"^rank [\d.]+ \| (.+?) \| rollout (\d+) \| score (-?[\d.]+)",
 _HEAD = re.compile(
     r"^Round \d+ \| (.+?) \| rollout \d+ \| score (-?[\d.]+)(.*) \| end", re.MULTILINE
 )
+
+WITH_ADVICE = "trace", "advice"
 
 
 class Listed(Struct, frozen=True):
@@ -50,18 +52,23 @@ def heads(trace: str) -> Iterator[Head]:
         yield Head(label, float(score), {name: float(value) for name, value in details})
 
 
-def traces(history: History, **only: int | str) -> list[Listed]:
+def records(history: History, **only: int | str) -> list[Listed]:
     """Newest round first. `only` may give a `round` or an `agent`."""
     found: list[Listed] = []
     for line in _call(history, "list_history", **only).split("\n"):
         with suppress(msgspec.DecodeError):  # A notice in plain words.
             found.append(_listed(line))
-    return [listed for listed in reversed(found) if listed.kind == "trace"]
+    return found[::-1]
 
 
-def latest_traces(history: History, before: int) -> list[Listed]:
+def traces(history: History, **only: int | str) -> list[Listed]:
+    return [listed for listed in records(history, **only) if listed.kind == "trace"]
+
+
+def latest(history: History, before: int, kinds: Collection[str] = ("trace",)) -> list[Listed]:
     """Those of the newest round that has any, since a channel may be late."""
-    found = traces(history, round=before - 1) or traces(history)
+    found = [listed for listed in records(history, round=before - 1) if listed.kind in kinds]
+    found = found or [listed for listed in records(history) if listed.kind in kinds]
     return [listed for listed in found if listed.round == found[0].round]
 
 

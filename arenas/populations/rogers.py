@@ -125,7 +125,7 @@ class Copier(Learner):
 
     @classmethod
     def read(cls, history: History, reader: Reader) -> str:
-        if not (listed := reading.latest_traces(history, reader.round)):
+        if not (listed := reading.latest(history, reader.round)):
             return ""
         taken_up = _TAKEN_UP.findall(
             reading.text_of(history, Random(reader.seed).choice(listed).id)

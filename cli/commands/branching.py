@@ -33,6 +33,7 @@ def _swaps(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> dic
 @click.option("--round", type=int, required=True, help="The first round to be played afresh.")
 @click.option("--swap", metavar="LABEL=MODEL", multiple=True, callback=_swaps, help="Who answers.")
 @click.option("--channel", metavar="NAME", help="The channel from that round on.")
+@click.option("--without", metavar="LABEL", help="Hide its records from the other players.")
 @_trials
 @_episode
 @click.option("--step", type=int, help="That episode's first move to be played afresh, from 1.")
@@ -79,6 +80,23 @@ def shadow(as_json: bool, decisions: bool, **options: Any) -> None:
     options |= {"focal": options["focal"] or None, "announce": _announce}
     found = report(played(shadow, options))
     show(found.shadow or found.decisions if as_json else found, as_json)
+
+
+@click.command()
+@click.argument("run")
+@_out
+@click.option("--author", metavar="LABEL", required=True, help="Whose records are hidden.")
+@click.option("--round", type=int, help="The round to test.  [default: the last]")
+@_trials
+@usd_option
+@json_option
+def influence(as_json: bool, **options: Any) -> None:
+    """Play a round again with and without one author's records, and compare each reader."""
+    from ...analysis import report
+    from ...replay import influence
+
+    found = report(played(influence, options | {"announce": _announce}))
+    show(found.influence_test if as_json else found, as_json)
 
 
 @click.command()

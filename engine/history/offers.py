@@ -54,13 +54,13 @@ class Offers:
         held, ids = set(shown[0]), {document.id for document in shown[0]}
         extra = [trace for label in own for trace in self._traces[label] if trace not in held]
         extra += (document for document in inherited if document.id not in ids)
-        return _arranged([*shown[0], *extra]) if extra else shown
+        return arranged([*shown[0], *extra]) if extra else shown
 
     def _ask(self, reader: str | None) -> tuple[list[Document], Offered]:
         with blaming(function := function_of(self._channel)):
             past = Past(self._rounds, self._labels, reader, self._summary, self._seed)
             given = function(past, **self._options)
-            return _arranged(_checked(function, given))
+            return arranged(_checked(function, given))
 
     @cached_property
     def _for_everyone(self) -> tuple[list[Document], Offered]:
@@ -120,7 +120,7 @@ def _text(channel: Channel, document: Document) -> str:
         return returns.text(document.text, "text in a Document")
 
 
-def _arranged(documents: Iterable[Document]) -> tuple[list[Document], Offered]:
+def arranged(documents: Iterable[Document]) -> tuple[list[Document], Offered]:
     ordered = sorted(documents, key=attrgetter("round", "label", "id"))
     start = bisect_left(ordered, ordered[-1].round, key=attrgetter("round")) if ordered else 0
     newest = [document.id for document in ordered[start:]]

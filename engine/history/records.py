@@ -21,11 +21,11 @@ _KEPT_CHARS = 32_000_000
 class OnDemand(Sequence[T]):
     """A list that is made when first used. Most players and arenas never look at their past."""
 
-    def __init__(self, make: Callable[[], list[T]]) -> None:
+    def __init__(self, make: Callable[[], Sequence[T]]) -> None:
         self._make = make
 
     @cached_property
-    def _items(self) -> list[T]:
+    def _items(self) -> Sequence[T]:
         return self._make()
 
     def __len__(self) -> int:
@@ -36,13 +36,13 @@ class OnDemand(Sequence[T]):
 
     def __getitem__(self, index: Any) -> Any:
         items: Any = self._items
-        return items[index]
+        return [*items[index]] if isinstance(index, slice) else items[index]
 
     def __eq__(self, other: object) -> bool:
-        return self._items == other
+        return [*self._items] == other
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return list, (self._items,)
+        return list, ([*self._items],)
 
 
 class KeptTraces:

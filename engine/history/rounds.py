@@ -1,15 +1,17 @@
 """A trial's sealed rounds. They live in the log, and in memory only while they are being used."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from statistics import fmean
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
+import msgspec
 from cachetools import LRUCache, cached
 
 from ..agent import Experience
 from ..channel import Document, Round
-from ..log.events import Abandoned, Event, Finished, Place, Shared, decode
+from ..log.events import Abandoned, Event, Finished, Place, Shared, decode, encode
 from ..log.reader import Store
 from ..study.network import Scope
 from ..study.settings import Study
@@ -23,6 +25,23 @@ T = TypeVar("T")
 
 Ends = Mapping[Place, Finished]
 """A round's episodes, in the order of play."""
+
+
+class Sight(NamedTuple):
+    """Whose records a reader may be shown."""
+
+    places: Scope | None = None
+    """None is every place."""
+    without: str | None = None
+    """A label or an agent, none of whose episodes and advice it sees."""
+    own: str | None = None
+    """The reader's label, if `without` names it too."""
+
+    def hides(self, member: Member) -> bool:
+        return self.without in (member.label, member.agent) and member.label != self.own
+
+
+EVERYONE = Sight()
 
 
 class ByRound(Sequence[T]):
@@ -82,6 +101,9 @@ class SealedRounds:
         self._latest: Ends = {}
         self._gaps: dict[int, frozenset[int]] = {}
         """For each round in which some places finished no episode, those places."""
+        self._facts: dict[str, list[tuple[int, bytes]]] = {}
+        """By label, with their rounds, up to the round `_facts_end`."""
+        self._facts_end = 0
         self._used: dict[tuple[object, int], Any] = {}
         self._used_before: dict[tuple[object, int], Any] = {}
 
@@ -96,13 +118,15 @@ class SealedRounds:
         self.memories, self._latest = memories, ends
         self._used_before, self._used = self._used, {}
 
-    def public(self, rounds: int, scope: Scope | None = None) -> Sequence[Round]:
-        """With a scope, as if only those places had played."""
+    def public(self, rounds: int, sight: Sight = EVERYONE) -> Sequence[Round]:
+        """As if only those in sight had played."""
         numbers: Sequence[int] = range(1, rounds + 1)
-        if self._gaps:
-            places = frozenset(range(len(self._trial.members))) if scope is None else scope
+        if sight.without:
+            numbers = [n for n in numbers if self._in_sight(sight, n)[1]]
+        elif self._gaps:
+            places = sight.places or frozenset(range(len(self._trial.members)))
             numbers = [n for n in numbers if not places <= self._gaps.get(n, frozenset[int]())]
-        return ByRound(numbers, partial(self._recalled, scope, partial(self._published, scope)))
+        return ByRound(numbers, partial(self._recalled, sight, partial(self._published, sight)))
 
     def experience(self, member: Member, rounds: int) -> Sequence[Sequence[Experience]]:
         """Channels are never given this, nor the memories."""
@@ -116,6 +140,16 @@ class SealedRounds:
 
     def played_by(self, label: str, number: int) -> Sequence[Experience]:
         return self._recalled("labels", self._by_label, number).get(label, ())
+
+    def facts(self, label: str, before: int) -> Sequence[Mapping[str, Any]]:
+        """Of a player's earlier episodes. Each is made anew, since the arena may change it."""
+        for number in range(self._facts_end + 1, before):
+            for seat in (seat for end in self._ends(number).values() for seat in end.seats):
+                if facts := seat.outcome.facts:
+                    self._facts.setdefault(seat.label, []).append((number, encode(facts)))
+            self._facts_end = number
+        own = self._facts.get(label, [])
+        return ByRound(range(bisect_left(own, (before,))), lambda n: msgspec.json.decode(own[n][1]))
 
     def score_of(self, label: str, numbers: Iterable[int]) -> float | None:
         own = [e.end.seats[e.seat].outcome.score for n in numbers for e in self.played_by(label, n)]
@@ -148,16 +182,29 @@ class SealedRounds:
         places = (Place(self._trial.id, number, name) for name in names)
         return {place: end for place in places if (end := self._archive.end(place))}
 
-    def _published(self, scope: Scope | None, number: int) -> Round:
-        members, ties = self.lineage.members(number), tie_seed(self._study, self._trial, number)
-        if scope is None:
-            labels, ends = [member.label for member in members], self._ends(number)
-        else:
-            labels = [members[place].label for place in sorted(scope)]
-            ends = {own.place: own.end for at in labels for own in self.played_by(at, number)}
+    def _in_sight(self, sight: Sight, number: int) -> tuple[list[str], Ends]:
+        members = self.lineage.members(number)
+        if sight == EVERYONE:
+            return [member.label for member in members], self._ends(number)
+        seen = [members[place] for place in sorted(sight.places)] if sight.places else members
+        labels = [member.label for member in seen if not sight.hides(member)]
+        ends = {own.place: own.end for at in labels for own in self.played_by(at, number)}
+        if sight.without:
+            # A table's trace holds the moves of all its seats.
+            member = partial(self.lineage.member, number=number)
+            ends = {
+                place: end
+                for place, end in ends.items()
+                if not any(sight.hides(member(seat.label)) for seat in end.seats)
+            }
+        return labels, ends
+
+    def _published(self, sight: Sight, number: int) -> Round:
+        labels, ends = self._in_sight(sight, number)
         advice = OnDemand(lambda: [text for at in labels for text in self.advice(at, number)])
         standings = self._recalled("standings", self._standings, number)
-        only = None if scope is None else dict.fromkeys(labels)
+        only = None if sight == EVERYONE else dict.fromkeys(labels)
+        ties = tie_seed(self._study, self._trial, number)
         return publish(number, ends, ties, self._traces.at, standings, only, advice)
 
     def _standings(self, number: int) -> Standings:

@@ -1,5 +1,6 @@
 """What each player may see before one round: the network first, and then the channel."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 
@@ -8,53 +9,60 @@ from ..log.events import Offered, Place, Shared
 from ..log.reader import Store
 from ..seeds import derive
 from ..study.forks import left_out_at
-from ..study.network import Scope, scopes_of
-from ..study.trials import Member, Trial
-from .offers import Offers
+from ..study.network import scopes_of
+from ..study.trials import Arm, Member, Trial
+from .offers import Offers, arranged
 from .records import summary_document
-from .rounds import SealedRounds
+from .rounds import EVERYONE, SealedRounds, Sight
 
 
 class Views:
     """Make it once the round's members are known."""
 
     def __init__(
-        self, trial: Trial, number: int, past: SealedRounds, name: str, channel: Channel
+        self,
+        trial: Trial,
+        number: int,
+        past: SealedRounds,
+        name: str,
+        channel: Channel,
+        arm: Arm | None = None,
     ) -> None:
         """`name` is the channel's."""
         self._trial, self._number, self._past = trial, number, past
         self._name, self._channel = name, channel
         self._members = past.lineage.members(number)
-        self._offers: dict[Scope | None, Offers | None] = {}
+        self._without = left_out_at(trial, number, arm)
+        self._offers: dict[Sight, Offers | None] = {}
         self._held: dict[Member, list[Document]] = {}
+        self._by_label: dict[int, dict[str, list[Document]]] = {}
+        """By the identity of a list in `_held`, which many readers may share."""
         self.summaries: Mapping[str, Document] = {}
         """By stream."""
 
     @cached_property
-    def _scope_of(self) -> dict[str, Scope | None]:
-        """By label. None is every place."""
-        labels, everyone = [m.label for m in self._members], frozenset(range(len(self._members)))
-        scopes: Sequence[Scope | None] = scopes_of(self._trial) or [None] * len(labels)
-        if (left_out := left_out_at(self._trial.study, self._trial, self._number)) in labels:
-            at = labels.index(left_out)
-            rest = {scope: (scope or everyone) - {at} for scope in set(scopes)}
-            scopes = [scope if place == at else rest[scope] for place, scope in enumerate(scopes)]
-        whole = (None if scope and len(scope) == len(labels) else scope for scope in scopes)
-        return dict(zip(labels, whole, strict=True))
+    def _sight_of(self) -> dict[str, Sight]:
+        """By label."""
+        members, found = self._members, dict[str, Sight]()
+        scopes = scopes_of(self._trial) or [None] * len(members)
+        for member, scope in zip(members, scopes, strict=True):
+            sight = Sight(scope if scope and len(scope) < len(members) else None, self._without)
+            found[member.label] = sight._replace(own=member.label) if sight.hides(member) else sight
+        return found
 
     @cached_property
-    def _streams(self) -> dict[Scope | None, str]:
+    def _streams(self) -> dict[Sight, str]:
         """Players who see the same share a summary, which is named after the first."""
-        pairs = reversed(self._scope_of.items())
-        return {scope: f"summary/{label}" if scope else "summary" for label, scope in pairs}
+        pairs = reversed(self._sight_of.items())
+        return {sight: "summary" if sight == EVERYONE else f"summary/{at}" for at, sight in pairs}
 
-    def _public(self, scope: Scope | None) -> Sequence[Round]:
-        return self._past.public(self._number - 1, scope)
+    def _public(self, sight: Sight) -> Sequence[Round]:
+        return self._past.public(self._number - 1, sight)
 
     def to_summarise(self) -> dict[str, Round]:
         """By stream: the round that it is to sum up, as its readers see it."""
         streams = self._streams if isinstance(self._channel, Summarised) else {}
-        return {name: seen[-1] for scope, name in streams.items() if (seen := self._public(scope))}
+        return {name: seen[-1] for sight, name in streams.items() if (seen := self._public(sight))}
 
     def logged_summaries(self, store: Store) -> dict[str, Document]:
         return {
@@ -65,40 +73,53 @@ class Views:
         }
 
     def _offers_to(self, member: Member) -> Offers | None:
-        if (scope := self._scope_of[member.label]) in self._offers:
-            return self._offers[scope]
-        study, public = self._trial.study, self._public(scope)
-        summary, found = self.summaries.get(self._streams[scope]), None
+        if (sight := self._sight_of[member.label]) in self._offers:
+            return self._offers[sight]
+        study, public = self._trial.study, self._public(sight)
+        summary, found = self.summaries.get(self._streams[sight]), None
         if public and (summary or not isinstance(self._channel, Summarised)):
-            places = sorted(scope) if scope else range(len(self._members))
-            labels = [self._members[place].label for place in places]
+            places = sorted(sight.places) if sight.places else range(len(self._members))
+            labels = [m.label for m in map(self._members.__getitem__, places) if not sight.hides(m)]
             seed = derive(
                 "channel", study.seed, self._trial.original, self._trial.repeat, self._number
             )
             options = study.channel_options.get(self._name)
             found = Offers(self._channel, public, labels, summary, options, seed)
-        self._offers[scope] = found
+        self._offers[sight] = found
         return found
 
     def has_past(self, member: Member) -> bool:
         """False before the first round, and where all that it would see was given up."""
-        return self._offers_to(member) is not None
+        return self._offers_to(member) is not None or bool(self._inherited(member))
 
     def own_labels(self, member: Member) -> tuple[str, ...]:
         if member.is_alone or self._trial.condition == "social":
             return (member.label,)
         return tuple(other.label for other in self._members)
 
-    def documents(self, member: Member) -> list[Document]:
-        """The same list for each of a player's episodes."""
+    def documents(self, member: Member, label: str | None = None) -> list[Document]:
+        """The same list for each of a player's episodes. With a label, those it has a part in."""
         if member not in self._held:
             self._held[member] = self.open(member)[0] if self._number > 1 else []
-        return self._held[member]
+        held = self._held[member]
+        if label is None:
+            return held
+        if id(held) not in self._by_label:
+            index = self._by_label[id(held)] = defaultdict(list)
+            for document in held:
+                for author in document.label.split(" | "):
+                    index[author].append(document)
+        return self._by_label[id(held)].get(label, [])
 
     def open(self, member: Member) -> tuple[list[Document], Offered]:
         if (offers := self._offers_to(member)) is None:
-            return [], Offered(0, 0, [])
+            return arranged(self._inherited(member))
         own = self.own_labels(member) if self._trial.study.history.own_traces else ()
-        is_heir = member.parent and self._past.lineage.inherits("advice")
-        inherited = self._past.advice(member.parent, member.born - 1) if is_heir else ()
-        return offers.open(member.label, own, inherited)
+        return offers.open(member.label, own, self._inherited(member))
+
+    def _inherited(self, member: Member) -> Sequence[Document]:
+        lineage, last = self._past.lineage, member.born - 1
+        if not (member.parent and lineage.inherits("advice")):
+            return ()
+        is_hidden = self._sight_of[member.label].hides(lineage.member(member.parent, last))
+        return () if is_hidden else self._past.advice(member.parent, last)

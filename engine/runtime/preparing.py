@@ -36,7 +36,9 @@ class RoundPreparer(RoundStreams):
     @cached_property
     def views(self) -> Views:
         name = channel_at(self._study, self._trial, self._number)
-        return Views(self._trial, self._number, self._past, name, self._cell.channels[name])
+        return Views(
+            self._trial, self._number, self._past, name, self._cell.channels[name], self._arm
+        )
 
     async def prepare(self, from_last_round: FromLastRound | None = None) -> None:
         if self._number > 1:
@@ -60,19 +62,22 @@ class RoundPreparer(RoundStreams):
             and self._past.played_by(author.label, self._number - 1)
             and (name := f"advice/{author.label}")
         )
+        return FromLastRound(await self.write_summaries(), memories)
+
+    async def write_summaries(self) -> dict[str, Document]:
+        channel = self._cell.channels[channel_at(self._study, self._trial, self._number)]
         if not isinstance(channel, Summarised):
-            return FromLastRound({}, memories)
+            return {}
         wanted = self.views.to_summarise()
         written = await run_all(
             self.complete(name, Shared, partial(self._summarise, channel, latest))
             for name, latest in wanted.items()
         )
-        summaries = {
+        return {
             name: summary_document(shared.text, latest.number)
             for (name, latest), shared in zip(wanted.items(), written, strict=True)
             if shared
         }
-        return FromLastRound(summaries, memories)
 
     async def _replace_members(self, _: Stream) -> Replaced:
         assert self._study.generations

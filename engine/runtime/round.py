@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from copy import deepcopy
 from functools import cached_property, partial
 from typing import Any
 
@@ -176,10 +175,10 @@ class RoundPlayer(RoundPreparer):
         elif alone:
             slot = self._places[alone.label] * self._rollouts + rollout - 1
             slots = len(self._places) * self._rollouts
-        earlier = OnDemand(partial(self._facts, alone)) if alone and self._number > 1 else ()
+        earlier = OnDemand(partial(self._past.facts, alone.label, self._number)) if alone else ()
 
-        def offered(seat: int = 0) -> list[Document]:
-            return [*self.views.open(members[seat])[0]] if members and self._number > 1 else []
+        def offered(seat: int = 0, label: str | None = None) -> list[Document]:
+            return [*self.views.documents(members[seat], label)] if members else []
 
         labels, repeat = tuple(member.label for member in members), self._trial.repeat
         known = seed, rule_seed, self._number, table, labels, earlier, repeat, offered
@@ -188,8 +187,3 @@ class RoundPlayer(RoundPreparer):
     @cached_property
     def _places(self) -> dict[str, int]:
         return {member.label: place for place, member in enumerate(self.members)}
-
-    def _facts(self, member: Member) -> list[Mapping[str, Any]]:
-        rounds = (self._past.played_by(member.label, n) for n in range(1, self._number))
-        facts = (own.end.seats[0].outcome.facts for played in rounds for own in played)
-        return [deepcopy(one) for one in facts if one]  # The arena may change its own.

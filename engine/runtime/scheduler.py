@@ -55,7 +55,7 @@ def _rounds_inherited(store: Store) -> Counter[str]:
 
 def _models(trial: Trial) -> list[str]:
     study = trial.study
-    players = (model for member in trial.members for model in models_of(study, member.agent))
+    players = (model for agent in trial.agents for model in models_of(study, agent))
     return [*players, *study.panel_of(trial.arena)]
 
 

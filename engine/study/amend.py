@@ -218,7 +218,7 @@ def _changes_of_plan(old: Study, new: Study) -> Iterator[str]:
         shown = _as_written(key, old, new)
         change = f"{_text(before.get(key))} to {_text(after.get(key))}"
         if key[0] not in _NOT_OF_THE_RESULTS and (old.shadow or old.rejudging):
-            what = "a shadow test" if old.shadow else "a second judging"
+            what = old.shadow.name if old.shadow else "a second judging"
             raise BadInput(f"changed from {change}, which {what} cannot take. {_REMEDY}", *shown)
         yield f"{'.'.join(shown)}: {change}"
 

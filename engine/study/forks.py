@@ -57,10 +57,12 @@ def channel_at(study: Study, trial: Trial, number: int) -> str:
     return next(filter(None, changes), trial.channel)
 
 
-def left_out_at(study: Study, trial: Trial, number: int) -> str | None:
-    """The label whose records no other player sees."""
-    changes = (fork.without for fork in in_force(study, trial, (number, None, 0)))
-    return next(filter(None, changes), None)
+def left_out_at(trial: Trial, number: int, arm: Arm | None = None) -> str | None:
+    """The label or agent whose records no other player sees. Controls are left as they are."""
+    if arm and arm.without:
+        return arm.without
+    changes = (fork.without for fork in in_force(trial.study, trial, (number, None, 0)))
+    return next(filter(None, changes), None) if trial.condition == "social" else None
 
 
 def models_of(study: Study, name: str) -> list[str]:

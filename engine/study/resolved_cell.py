@@ -167,7 +167,7 @@ def _check_members(study: Study) -> None:
 
 def _check_window(study: Study) -> None:
     longest = max(map(study.rounds_of, study.arenas))
-    if (window := study.analysis.window) and window[0] > longest:
+    if any(first > longest for first, _ in study.analysis.windows):
         raise BadInput(f"the study ends at round {longest}. Begin earlier.", "analysis", "rounds")
 
 

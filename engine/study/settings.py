@@ -201,18 +201,21 @@ class Analysis(Struct, frozen=True):
     """The comparisons that may give a verdict, named before the run."""
 
     metric: str | tuple[str, ...] = ()
-    rounds: str | int | tuple[int, ...] = ""
+    rounds: str | int | tuple[str | int, ...] = ""
+    """A window, or a list of them."""
 
     def __post_init__(self) -> None:
-        _ = self.window
+        _ = self.windows
 
     @property
     def metrics(self) -> tuple[str, ...]:
         return (self.metric,) if isinstance(self.metric, str) else tuple(dict.fromkeys(self.metric))
 
     @property
-    def window(self) -> tuple[int, int] | None:
-        return None if self.rounds == "" else span_of(self.rounds, "them", "analysis", "rounds")
+    def windows(self) -> tuple[tuple[int, int], ...]:
+        given = self.rounds if self.rounds and isinstance(self.rounds, tuple) else [self.rounds]
+        spans = (span_of(one, "them", "analysis", "rounds") for one in given)
+        return () if self.rounds == "" else tuple(dict.fromkeys(spans))
 
 
 class Fork(Struct, frozen=True):
@@ -230,7 +233,7 @@ class Fork(Struct, frozen=True):
     swaps: dict[str, str] = {}
     channel: str | None = None
     without: str | None = None
-    """The player whose records no other sees."""
+    """The label or agent whose records no other player sees."""
     spared: tuple[str, ...] = ()
     """Those of `trials` in which it would change nothing. They stay as the parent played them."""
 
@@ -239,7 +242,7 @@ class Fork(Struct, frozen=True):
 
 
 class Shadow(Struct, frozen=True):
-    """A round played again with other models behind one label."""
+    """A round played again with other models behind one label, or without that label's records."""
 
     origin: str
     parent: str
@@ -251,6 +254,16 @@ class Shadow(Struct, frozen=True):
     """Whose results against the target are compared. None: only the target's decisions are."""
     control: bool = False
     stream: str | None = None
+    hides_target: bool = False
+    """Whether it is an influence test, whose arms differ in who sees the target's records."""
+
+    @property
+    def plays(self) -> bool:
+        return self.hides_target or self.focal is not None
+
+    @property
+    def name(self) -> str:
+        return "an influence test" if self.hides_target else "a shadow test"
 
 
 class Rejudging(Struct, frozen=True):

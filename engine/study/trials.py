@@ -43,6 +43,8 @@ class Arm(Struct, frozen=True):
     """Who answers for the target. None: the model that did."""
     pair: int = 0
     """The arms of a pair share their players' seeds. 0: those of the recorded round."""
+    without: str | None = None
+    """The label or agent whose records no other player sees."""
 
 
 class Trial(Struct, frozen=True):
@@ -65,6 +67,15 @@ class Trial(Struct, frozen=True):
     def cut_to(self, rounds: int) -> "Trial":
         held_out = tuple(number for number in self.held_out if number <= rounds + 1)
         return replace(self, rounds=min(self.rounds, rounds), held_out=held_out)
+
+    @property
+    def agents(self) -> list[str]:
+        """All that may play in it, with those that only a mutation brings in."""
+        rule = self.study.generations
+        mutants = (
+            self.study.subjects if rule and rule.mutation and self.condition == "social" else ()
+        )
+        return sorted({*mutants, *(member.agent for member in self.members)})
 
     @property
     def original(self) -> str:
@@ -171,7 +182,7 @@ def _trials_of_cell(study: Study) -> list[Trial]:
     ]
     if (shadow := study.shadow) is None:
         return trials
-    rounds = shadow.round - 1 if shadow.focal else shadow.round
+    rounds = shadow.round - 1 if shadow.plays else shadow.round
     tested = (trial for trial in trials if trial.id in shadow.trials)
     return [replace(trial, rounds=rounds, arms=_arms(shadow), held_out=()) for trial in tested]
 
@@ -179,6 +190,10 @@ def _trials_of_cell(study: Study) -> list[Trial]:
 def _arms(shadow: Shadow) -> tuple[Arm, ...]:
     """Each replacement is paired with a fresh playing of the original."""
     models = list(enumerate(shadow.replacements, 1))
+    if shadow.hides_target:
+        return Arm("with", shadow.round, None, 1), Arm(
+            "without", shadow.round, None, 1, shadow.target
+        )
     if shadow.focal is None:
         return tuple(Arm(f"decisions-{n}", shadow.round, model) for n, model in models)
     tests = {"": shadow.round} | ({"control-": 1} if shadow.control else {})
@@ -254,7 +269,7 @@ def episodes_per_round(study: Study, trial: Trial, *, is_held_out: bool = False)
 
 def rounds_planned(study: Study, trial: Trial) -> int:
     """The rounds that a trial seals, held-out ones and each arm of a shadow test included."""
-    arms = len(trial.arms) if study.shadow and study.shadow.focal else 0
+    arms = len(trial.arms) if study.shadow and study.shadow.plays else 0
     return trial.rounds + arms + len(trial.held_out)
 
 

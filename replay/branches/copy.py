@@ -63,7 +63,7 @@ def identity(store: Store) -> str:
 def parent_study(parent: Store, models: Models) -> Study:
     study = parent.snapshot().opened().study
     if source := study.shadow or study.rejudging:
-        what = "a shadow test" if study.shadow else "a second judging"
+        what = study.shadow.name if study.shadow else "a second judging"
         raise BadInput(f"{parent.path} is {what} of {source.origin}. Name that run instead.")
     return _with_models(study, models)
 

@@ -61,7 +61,7 @@ def estimate(resolved: ResolvedStudy, is_kept: Callable[[str, int], bool]) -> st
 def _to_play(
     resolved: ResolvedStudy, trial: Trial, is_kept: Callable[[str, int], bool]
 ) -> Iterator[_Rounds]:
-    study, agents = resolved.study, sorted({member.agent for member in trial.members})
+    study, agents = resolved.study, trial.agents
     kept = sum(is_kept(trial.id, number) for number in range(1, trial.rounds + 1))
     if kept < trial.rounds:
         models = tuple((name, agent_at(study, trial, name, END).model) for name in agents)
@@ -70,7 +70,7 @@ def _to_play(
         assert study.shadow
         models = {name: agent_at(study, trial, name, END, arm).model for name in agents}
         number = arm.round
-        if study.shadow.focal is None:
+        if not study.shadow.plays:
             # The replacement alone is asked, and as in a first round it neither reads nor learns.
             models = dict.fromkeys(agents, f"{SCRIPT}random") | {
                 study.shadow.target: str(arm.model)

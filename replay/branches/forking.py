@@ -8,6 +8,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from ...engine.errors import BadInput, unknown
+from ...engine.history.lineage import Lineage
 from ...engine.log.events import Place
 from ...engine.log.reader import Store, StrPath
 from ...engine.plugins import canonical, is_file
@@ -27,6 +28,7 @@ def fork(
     *,
     swap: Mapping[str, str] | None = None,
     channel: str | None = None,
+    without: str | None = None,
     trials: Sequence[str] = (),
     episode: str | None = None,
     step: int | None = None,
@@ -48,8 +50,10 @@ def fork(
             raise BadInput(f"--round must be from 1 to {last}, the run's last.")
         for label in (swap or {}).keys() - agents_of(study):
             raise unknown("agent", label, agents_of(study))
-        for label in (swap or {}).keys() - {m.agent for trial in forked for m in trial.members}:
+        for label in (swap or {}).keys() - {a for trial in forked for a in trial.agents}:
             raise BadInput(f"{label} plays in none of those trials. Choose others.")
+        if without is not None:
+            require_author(parent, forked, without, last)
         # Playing on in the others would buy what resuming the parent buys again.
         for trial in set(trials_of(study)) - set(forked):
             require_sealed(parent, [trial], trial.rounds)
@@ -60,6 +64,7 @@ def fork(
             tuple(trial.id for trial in forked) if trials else (),
             swaps=dict(swap or {}),
             channel=channel and _from_study_folder(channel, parent),
+            without=without,
         )
         change = replace(change, spared=_spared(study, forked, change) if episode is None else ())
         for trial in forked:
@@ -69,7 +74,7 @@ def fork(
             kept = _before_round(change)
         elif episode is None or len(forked) != 1:
             raise BadInput("to fork at a step, name one --trial and its --episode.")
-        elif channel and round == last:
+        elif (channel or without) and round == last:
             raise BadInput("history is read before a round, so leave out --episode and --step.")
         else:
             stream = episode_stream(parent, forked[0], round, episode)
@@ -81,6 +86,18 @@ def fork(
             study = in_each_cell(study, lambda c: replace(c.study, summary=Summary(summary_model)))
         study = replace(study, forks=(*study.forks, change))
         return inherit(parent, study, kept, out, usd, watch, announce)
+
+
+def require_author(store: Store, trials: list[Trial], name: str, number: int) -> list[Trial]:
+    """The `social` trials, in each of which that label or agent played by round `number`."""
+    if not (social := [trial for trial in trials if trial.condition == "social"]):
+        raise BadInput("only under `social` are there peers to leave out. Choose other trials.")
+    for trial in social:
+        lineage = Lineage(trial, store)
+        members = {member for n in range(1, number + 1) for member in lineage.members(n)}
+        if name not in (known := {m.label for m in members} | {m.agent for m in members}):
+            raise unknown(f"author in {trial.id}, up to round {number}:", name, sorted(known))
+    return social
 
 
 def episode_stream(store: Store, trial: Trial, number: int, episode: str) -> str:
@@ -104,7 +121,7 @@ def _spared(study: Study, trials: list[Trial], change: Fork) -> tuple[str, ...]:
     child = replace(study, forks=(*study.forks, change))
 
     def is_changed(trial: Trial) -> bool:
-        if change.without or any(member.agent in change.swaps for member in trial.members):
+        if (change.without and trial.condition == "social") or change.swaps.keys() & trial.agents:
             return True
         # Round 1 reads nothing, and held-out episodes after the last round do.
         reading = range(max(change.round, 2), max((trial.rounds, *trial.held_out)) + 1)

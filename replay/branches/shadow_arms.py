@@ -32,11 +32,18 @@ from ...engine.tasks import run_all
 async def play_arms(context: RunContext, trial: Trial, past: SealedRounds) -> None:
     shadow = context.resolved.study.shadow
     assert shadow
-    if shadow.focal is None:
+    if not shadow.plays:
         await run_all(_advise(context, trial, past, arm, shadow) for arm in trial.arms)
-    else:
-        shared = await RoundPlayer(context, trial, past).draw_lessons()
-        await run_all(RoundPlayer(context, trial, past, arm).play(shared) for arm in trial.arms)
+        return
+    shared = await RoundPlayer(context, trial, past).draw_lessons()
+
+    async def play(arm: Arm) -> None:
+        player = RoundPlayer(context, trial, past, arm)
+        # A summary is made of the records, so each side of an influence test needs its own.
+        summaries = await player.write_summaries() if shadow.hides_target else shared.summaries
+        await player.play(shared._replace(summaries=summaries))
+
+    await run_all(map(play, trial.arms))
 
 
 async def _advise(

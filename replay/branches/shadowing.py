@@ -14,7 +14,7 @@ from ...engine.study.factors import agents_of
 from ...engine.study.forks import agent_at, channel_at
 from ...engine.study.settings import Shadow, Study
 from ...engine.study.trials import Trial, has_match_points, trials_of
-from .copy import Announcer, Models, chosen, identity, inherit, parent_study, require_sealed
+from .copy import Announcer, Kept, Models, chosen, identity, inherit, parent_study, require_sealed
 from .forking import episode_stream
 
 
@@ -53,8 +53,7 @@ def shadow(
                 "a shadow test pools repeats of one arena, channel and population. Choose them "
                 f"with --trial, such as --trial '{pattern}'."
             )
-        shared = number - 1 if focal else number
-        require_sealed(parent, tested, shared)
+        require_sealed(parent, tested, number - 1 if focal else number)
         if episode and (focal or len(tested) != 1):
             raise BadInput("--episode goes with --decisions and one --trial.")
         if control and not focal:
@@ -73,18 +72,26 @@ def shadow(
             control and number > 1,
             episode and episode_stream(parent, tested[0], number, episode),
         )
+        return inherit(
+            parent, replace(study, shadow=test), kept_for(test), out, usd, watch, announce
+        )
 
-        def kept(place: Place) -> int | None:
-            is_carried = place.round == number and place.purpose not in ("read", "play", "seal")
-            is_past = not place.arm and (place.round <= shared or is_carried)
-            return None if is_past and place.trial in test.trials else 0
 
-        return inherit(parent, replace(study, shadow=test), kept, out, usd, watch, announce)
+def kept_for(test: Shadow) -> Kept:
+    """The rounds before the arms, and what was drawn from the last of them."""
+    shared = test.round - 1 if test.plays else test.round
+
+    def kept(place: Place) -> int | None:
+        is_carried = place.round == test.round and place.purpose not in ("read", "play", "seal")
+        is_past = not place.arm and (place.round <= shared or is_carried)
+        return None if is_past and place.trial in test.trials else 0
+
+    return kept
 
 
 def _tested(study: Study, trials: list[Trial], target: str, focal: str | None) -> list[Trial]:
     if focal is None:
-        tested = [trial for trial in trials if any(m.agent == target for m in trial.members)]
+        tested = [trial for trial in trials if target in trial.agents]
         if not tested:
             raise BadInput(f"{target} plays in none of those trials. Choose others.")
         return tested

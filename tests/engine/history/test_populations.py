@@ -4,13 +4,15 @@ from collections import Counter
 
 import pytest
 
-from kibitz.analysis import export
-from kibitz.engine import BadInput, run
+from kibitz.analysis import export, report
+from kibitz.analysis.contrasts.runs import RunData
+from kibitz.engine import BadInput, RunSuspended, give_up, run
+from kibitz.engine.log.reader import Store
 from kibitz.engine.study.load import load
 from kibitz.engine.study.network import matched_places, scopes_of
-from kibitz.replay import preview, replay
+from kibitz.replay import fork, preview, replay
 from support import stamps
-from support.server import ModelServer
+from support.server import Answer, ModelServer
 from support.stamps import stamps_in, who
 
 FIVE = {label: {} for label in "abcde"}
@@ -223,3 +225,81 @@ def test_a_channel_s_options_are_checked_and_can_be_swept(server, tmp_path):
 def test_a_slip_is_named(server, tmp_path, more, message):
     with pytest.raises(BadInput, match=message):
         load(stamps.study(server, tmp_path, FIVE, **more))
+
+
+def test_a_parent_s_memory_and_advice_cross_no_missing_edge(server, tmp_path):
+    agents = {side: {"count": 2, "method": "memory"} for side in "ab"}
+    rule = {"share": 0.5, "by": "random", "parents": "score", "inherit": ["memory", "advice"]}
+    more = {"history": {"network": [["a", "a"], ["b", "b"]]}, "generations": rule, "rounds": 5}
+
+    run(stamps.study(server, tmp_path, agents, channels=["none"], **more), tmp_path / "run.db")
+
+    assert {(r[0], label[0]) for r, labels in seen(server, 5).items() for label in labels} == {
+        ("a", "a"),
+        ("b", "b"),
+    }
+
+
+@pytest.mark.parametrize("channel", ["summary", "advice"])
+def test_a_brief_reaches_no_summary_heir_or_copy(server, tmp_path, channel):
+    agents = {"a": {"method": "reflexion", "brief": "SECRET"}, "b": {"method": "reflexion"}}
+    rule = {"share": 1, "parents": "best", "inherit": ["memory", "advice"]}
+    more = {"channels": [channel], "summary": {"model": "m"}, "generations": rule, "rounds": 5}
+
+    path = run(stamps.study(server, tmp_path, agents, **more), tmp_path / "run.db")
+
+    assert any(r["parent"][0] != r["label"][0] for r in export(path, "episodes") if r["parent"])
+    assert {who(r)[0][0] for r in server.requests if who(r) and "SECRET" in r.text} == {"a"}
+    own = sum(call["agent"] == "a" for call in export(path, "calls"))
+    assert sum("SECRET" in r.text for r in server.requests) <= own
+
+
+def test_a_fork_hides_a_label_and_not_whoever_else_held_its_place(server, tmp_path):
+    rule = {"every": 2, "share": 1, "parents": "predecessor"}
+    settings = stamps.study(server, tmp_path, {"a": {"count": 2}}, rounds=4, generations=rule)
+    path = run(settings, tmp_path / "run.db")
+
+    def seen_without(label):
+        server.requests.clear()
+        fork(path, tmp_path / f"{label}.db", 4, without=label)
+        return seen(server, 4)["a-4"]
+
+    assert seen_without("a-1") == {"a-2", "a-3", "a-4"}
+    assert seen_without("a-3") == {"a-1", "a-2", "a-4"}
+
+
+@pytest.mark.usefixtures("hasty")
+@pytest.mark.parametrize("lost", ["play", "advice"])
+def test_what_a_newcomer_gave_up_counts_in_no_result(server, tmp_path, lost):
+    def respond(request, stamper=server.respond):
+        is_play = who(request) and who(request)[:2] == ("a-5", 2)
+        is_advice = not who(request) and "STAMP:a-5:2" in request.text and "a-6" not in request.text
+        is_lost = is_play if lost == "play" else is_advice
+        return Answer(finish="content_filter") if is_lost else stamper(request)
+
+    rule = {"share": 1, "parents": "predecessor", "inherit": ["kind"]}
+    agents = {"a": {"count": 3}, "b": {}}
+    settings = stamps.study(server, tmp_path, agents, channels=["advice"], generations=rule)
+    server.respond = respond
+    with pytest.raises(RunSuspended):
+        run(settings, tmp_path / "run.db")
+    give_up(tmp_path / "run.db")
+
+    found = report(run(settings, tmp_path / "run.db"))
+
+    missing = {(a, n) for a in "ab" for n in (1, 2, 3)} - {(c.agent, c.round) for c in found.curves}
+    assert missing == ({("a", 2)} if lost == "play" else {("a", 3), ("b", 3)})
+    with Store(tmp_path / "run.db") as store:
+        (whole,) = RunData.of(store).cells[0].populations.values()
+    assert {number for _, number in whole.episodes} == {1, 3 if lost == "play" else 2}
+
+
+def test_a_mutant_pays_for_its_own_calls_and_can_be_swapped(server, tmp_path):
+    agents = {"a": {"model": "script/one", "count": 2}, "b": {"count": 0}}
+    rule = {"share": 1, "mutation": 1}
+    path = run(stamps.study(server, tmp_path, agents, rounds=2, generations=rule), tmp_path / "r")
+
+    with Store(path) as store:
+        assert {agent for _, agent, _ in RunData.of(store).shares} == {"b"}
+    child = fork(path, tmp_path / "child.db", 2, swap={"b": "script/two"})
+    assert [row["score"] for row in export(child, "episodes")] == [1, 1, 2, 2]

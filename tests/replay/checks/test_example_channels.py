@@ -15,23 +15,29 @@ from kibitz.replay import preview, replay
 EXAMPLES = Path(__file__).parents[3] / "examples"
 FILE = EXAMPLES / "channels.py"
 LABELS = ["ada", "bo", "cy", "di"]
+BUILT_IN = ["top-k", "failures", "anonymous", "delayed"]
 
 
 @pytest.fixture(scope="module")
 def recorded(tmp_path_factory):
     study = tomllib.loads((EXAMPLES / "channels.toml").read_text())
     study |= {"rounds": 4, "repeats": 1, "options": {"drugwars": {"days": 5}}}
-    study["channels"] = [f"{EXAMPLES}/{name}" for name in study["channels"]]
+    study["channels"] = [*(f"{EXAMPLES}/{name}" for name in study["channels"]), *BUILT_IN]
+    study["channel_options"] = {f"{EXAMPLES}/{n}": o for n, o in study["channel_options"].items()}
     study["agents"]["ada"] = {"model": "script/adopter"}
     return run(study, tmp_path_factory.mktemp("examples") / "run.db")
 
 
+def channel_of(name):
+    return name if name in BUILT_IN else f"{FILE}:{name}"
+
+
 def trial_of(name):
-    return f"drugwars/social/{FILE}:{name}/1"
+    return f"drugwars/social/{channel_of(name)}/1"
 
 
 def shown(recorded, name, number, reader="bo"):
-    return preview(f"{FILE}:{name}", recorded, number, trial_of(name), reader).documents
+    return preview(channel_of(name), recorded, number, trial_of(name), reader).documents
 
 
 def scores(recorded, name, number):
@@ -57,7 +63,7 @@ def test_the_examples_replay_and_previews_are_what_readers_were_offered(recorded
 
 
 def test_top_k_shows_the_last_rounds_best(recorded):
-    scored, found = scores(recorded, "top_k", 2), shown(recorded, "top_k", 3)
+    scored, found = scores(recorded, "top-k", 2), shown(recorded, "top-k", 3)
     assert sorted(scored[d.label] for d in found) == sorted(scored.values())[-2:]
     assert {d.round for d in found} == {2}
 
@@ -87,9 +93,19 @@ def test_delayed_is_two_rounds_late(recorded):
     assert rounds == [set(), set(), set(), {1}, {1, 2}]
 
 
-def test_each_agent_sees_only_its_neighbours(recorded):
-    seen = [{d.label for d in shown(recorded, "neighbours", 4, label)} for label in LABELS]
-    assert seen == [{"bo", "di"}, {"ada", "cy"}] * 2
+def test_the_hall_of_fame_has_the_size_that_the_study_gives(recorded):
+    scored = {(n, k): v for n in (1, 2, 3) for k, v in scores(recorded, "hall_of_fame", n).items()}
+    found = shown(recorded, "hall_of_fame", 4)
+    assert sorted(scored[d.round, d.label] for d in found) == sorted(scored.values())[-2:]
+
+
+def test_lots_differ_between_readers_and_between_rounds(recorded):
+    seen = [
+        [tuple(d.label for d in shown(recorded, "unreliable", n, label)) for label in LABELS]
+        for n in (2, 3, 4)
+    ]
+    assert len({*seen[0], *seen[1]}) > 2
+    assert seen[0] != seen[1] != seen[2]
 
 
 @pytest.mark.parametrize("question", [(0,), (6,), (2, "nowhere"), (2, None, "nobody")])

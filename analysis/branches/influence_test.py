@@ -1,0 +1,52 @@
+"""The influence test: each reader's round with one author's records, less that without them."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from msgspec import Struct, structs
+
+from ...engine.study.settings import Analysis, Shadow
+from ..contrasts.comparisons import Contrast, Question, compared
+from ..contrasts.metrics import SCORE, metric_of
+from ..contrasts.runs import CellData, RunData, Unit
+from ..summary.completion import in_complete_rounds, measured
+
+RECORDS = "records"
+"""The factor whose levels are the two arms."""
+
+
+class InfluenceTest(Struct, frozen=True):
+    origin: str
+    author: str
+    round: int
+    trials: list[str]
+    contrasts: list[Contrast]
+    """For each agent that reads, and for all readers together."""
+
+
+def influence_test(run: RunData) -> InfluenceTest | None:
+    if not ((test := run.study.shadow) and test.hides_target):
+        return None
+    units = [unit for cell in run.cells if cell.trials for unit in _readers(cell, test)]
+    question = Question(RECORDS, rounds=(test.round, test.round), was_set_before=True)
+    rows = [found.row for found in compared(units, question)]
+    return InfluenceTest(test.origin, test.target, test.round, list(test.trials), rows)
+
+
+def _readers(cell: CellData, test: Shadow) -> Iterator[Unit]:
+    """Each arm becomes a cell that holds the readers' episodes of that one round."""
+    run, trials = cell.run, cell.trials
+    declared = (metric_of(name, run) for name in cell.study.analysis.metrics)
+    metrics = tuple(metric.name for metric in declared if metric.is_of_an_episode)
+    study = structs.replace(cell.study, shadow=None, analysis=Analysis(metrics or SCORE.name))
+    rows = [row for row in run.rows if row["arm"] and row["trial"] in trials]
+    rows = measured(in_complete_rounds(cell.study, rows, cell.missing))
+    for arm in next(iter(trials.values())).arms:
+        side = replace(cell, levels=cell.levels | {RECORDS: arm.name}, study=study, arm=arm.name)
+        side.complete = [
+            row | {"arm": None, "channel": trials[row["trial"]].channel}
+            for row in rows
+            if row["arm"] == arm.name and test.target not in (row["label"], row["agent"])
+        ]
+        side.entries = {}
+        yield from (unit for unit in side.units if unit.agent != test.target)
