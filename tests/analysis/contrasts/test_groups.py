@@ -58,9 +58,9 @@ def test_held_out_episodes_are_in_no_score(tmp_path):
     options = {BIDS: {"held_out": 2, "held_out_after": [1, 3]}}
     settings = bids({"ada": "high", "bo": "random"}, conditions=["solo"], rounds=3, options=options)
 
-    [row] = compare(path := run(settings, tmp_path / "run.db"), "agent")
+    [row] = compare(path := run(settings, tmp_path / "run.db"), "agent", metric="score")
 
-    assert (row.mean_a, row.verdict) == (approx(mean_of(path, agent="ada")), "higher")
+    assert (row.mean_a, row.verdict) == (approx(mean_of(path, agent="ada")), "exploratory")
 
 
 def test_a_game_with_raw_payoffs_keeps_its_delta_and_its_group(tmp_path):
