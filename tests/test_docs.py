@@ -50,7 +50,7 @@ def test_every_link_leads_to_a_file(page):
 
 
 def test_no_page_or_example_names_a_deprecated_model():
-    files = [*PAGES, *ROOT.glob("examples/*.toml"), *ROOT.glob("engine/study/templates/*")]
+    files = [*PAGES, *ROOT.glob("examples/**/*.toml"), *ROOT.glob("engine/study/templates/*")]
     vendors = "|".join(name for name, row in PROVIDERS.items() if row.vendor and row.base_url)
     named = {m for f in files for m in re.findall(rf"\b(?:{vendors})/[\w./-]*\w", f.read_text())}
 
@@ -59,6 +59,6 @@ def test_no_page_or_example_names_a_deprecated_model():
     assert Route(Model("kimi/kimi-k2.5")).is_deprecated
 
 
-@pytest.mark.parametrize("study", sorted((ROOT / "examples").glob("*.toml")), ids=lambda p: p.name)
+@pytest.mark.parametrize("study", sorted((ROOT / "examples").rglob("*.toml")), ids=lambda p: p.name)
 def test_every_example_study_is_valid(study):
     assert plan(study).episodes > 0

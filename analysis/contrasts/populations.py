@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 
 from ...engine.history.lineage import Lineage
-from ...engine.study.trials import Trial, everyone_in
+from ...engine.study.trials import Member, Trial, everyone_in
 from ..tables import Row
 from .samples import Array, OverRounds, mean
 
@@ -32,8 +32,8 @@ class Populations:
         self._social: dict[str, str] = {}
         """By trial: the `social` one on the same worlds."""
         self._rows: dict[tuple[str, int], list[Row]] = {}
-        self._lineage = cache(lambda trial: Lineage(self._trials[trial], run.store))
-        self._everyone = cache(lambda trial: everyone_in(self._trials[trial].study))
+        self._store = run.store
+        self._places = cache(self._places_of)
         self._first_shown = cache(self._shown_by)
         self._bests = cache(self._bests_of)
         for cell in run.cells:
@@ -57,11 +57,18 @@ class Populations:
         def counts(row: Row) -> bool:
             label, agent = row["label"], row["agent"]
             if own.condition == "self":
-                held = self._everyone(trial)[self._lineage(trial).member(label, number).copy]
+                held = self._places(trial)[label]
                 label, agent = held.label, held.agent
             return not agents[agent].confederate and but not in (label, agent)
 
         return rows if own.condition == "solo" else list(filter(counts, rows))
+
+    def _places_of(self, trial: str) -> dict[str, Member]:
+        """By a copy's label, the player that starts in its place under `social`."""
+        own = self._trials[trial]
+        lineage, everyone = Lineage(own, self._store), everyone_in(own.study)
+        copies = (member for n in range(1, own.rounds + 1) for member in lineage.members(n))
+        return {member.label: everyone[member.copy] for member in copies}
 
     def size(self, trial: str) -> int:
         """Its episodes in a round."""
@@ -99,8 +106,9 @@ class Populations:
 
 
 def _key(behaviour: object) -> bytes:
-    is_whole = isinstance(behaviour, float) and behaviour.is_integer()
-    return msgspec.json.encode(int(behaviour) if is_whole else behaviour, order="sorted")
+    if isinstance(behaviour, float) and behaviour.is_integer():
+        behaviour = int(behaviour)
+    return msgspec.json.encode(behaviour, order="sorted")
 
 
 def _of_counts(figure: Callable[[list[int]], float | None]) -> Measure:

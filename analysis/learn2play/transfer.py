@@ -43,7 +43,7 @@ def transfer(cell: CellData, contrasts: Sequence[Compared]) -> Iterator[Transfer
     units = {(u.arena, u.condition, u.channel, u.agent): u for u in cell.units if u.game}
     tests = {
         (row.b, row.within["condition"], row.within["channel"], row.agent): row
-        for row, _, unit in contrasts
+        for row, _, unit, _ in contrasts
         if unit.cell is cell and unit.game and unit.game.control_of
     }
     for who, found in cell.entries.items():

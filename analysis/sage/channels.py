@@ -67,7 +67,7 @@ def channels(cells: Sequence[CellData], contrasts: Sequence[Compared]) -> Channe
             verdict=worded(row.verdict, "better", "worse"),
         )
         for found in contrasts
-        for row, unit in [(found.row, found.unit)]
+        for row, _, unit, _ in [found]
         if row.within["condition"] == "social" and (row.agent is None or unit.is_ranked)
     ]
     return Channels([row for cell in cells for row in _means(cell)], comparisons)

@@ -198,7 +198,7 @@ class Limits(Struct, frozen=True):
     concurrency: Count = 256
 
 
-def span_of(given: str | int | Sequence[int], what: str, *key: str) -> tuple[int, int]:
+def span_of(given: str | int | Sequence[str | int], what: str, *key: str) -> tuple[int, int]:
     """The first and the last, from "A-B", (A, B), one number or a Python range."""
     ends = (
         (given[0], given[-1]) if isinstance(given, range) and given and given.step == 1 else given

@@ -3,6 +3,7 @@
 import re
 import tomllib
 from pathlib import Path
+from shutil import copytree
 
 import pytest
 
@@ -13,6 +14,13 @@ from support.brains import plays
 from support.server import Answer
 
 EXAMPLES = Path(__file__).parents[3] / "examples"
+PAID = r'"(openai|anthropic|gemini)/[^"]+"'
+MOVES = {
+    "answer": {"answer": "1"},
+    "give": {"units": 5},
+    "choose": {"name": "zan"},
+    "finish_reading": {"notes": "None."},
+}
 PLANTED = {
     "misleading-peer": ("peer", "lower", {"channel": "advice"}, {"channel": "latest"}),
     "advice-or-traces": ("channel", "higher", {"players": "reading"}, {"players": "deaf"}),
@@ -101,3 +109,26 @@ def test_under_selection_copiers_add_nothing_and_critical_learners_do(tmp_path):
     assert row.mean_a == pytest.approx(1.785, abs=0.12)
     assert row.mean_b == pytest.approx(1.521, abs=0.10)
     assert row.delta == pytest.approx(0.264, abs=0.14)
+
+
+@pytest.mark.parametrize("study", sorted(EXAMPLES.glob("designs/*.toml")), ids=lambda p: p.stem)
+def test_a_published_design_runs_and_gives_contrasts(study, server, tmp_path):
+    def respond(request):
+        calls = [(name, MOVES[name]) for name in MOVES if name in request.tools]
+        return Answer("Done.", calls[:1])
+
+    copytree(EXAMPLES, tmp_path / "examples")
+    text = study.read_text()
+    if "crafting" in text:
+        text = re.sub(PAID, '"script/borrower"', text)
+    for vendor in {*re.findall(PAID, text)}:
+        text += (
+            f'\n[models.{vendor}]\nid = "openai-compatible/{vendor}"\nbase_url = "{server.url}"\n'
+        )
+    (file := tmp_path / "examples/designs" / study.name).write_text(re.sub(PAID, r'"\1"', text))
+    server.respond = respond
+
+    found = report(run(file, tmp_path / "run.db", repeats=(1, 1), rounds=2))
+
+    assert found.episodes and found.contrasts
+    assert study.name in (EXAMPLES.parent / "docs/designs.md").read_text()
