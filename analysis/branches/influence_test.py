@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from msgspec import Struct, structs
 
+from ...engine.history.lineage import Lineage
 from ...engine.study.settings import Analysis, Shadow
 from ..contrasts.comparisons import Contrast, Question, compared
 from ..contrasts.metrics import SCORE, metric_of
@@ -41,6 +42,9 @@ def _readers(cell: CellData, test: Shadow) -> Iterator[Unit]:
     study = structs.replace(cell.study, shadow=None, analysis=Analysis(metrics or SCORE.name))
     rows = [row for row in run.rows if row["arm"] and row["trial"] in trials]
     rows = measured(in_complete_rounds(cell.study, rows, cell.missing))
+    lineages = (Lineage(trial, run.store) for trial in trials.values())
+    members = (member for lineage in lineages for member in lineage.members(test.round))
+    readers = {m.agent for m in members if test.target not in (m.label, m.agent)}
     for arm in next(iter(trials.values())).arms:
         side = replace(cell, levels=cell.levels | {RECORDS: arm.name}, study=study, arm=arm.name)
         side.complete = [
@@ -49,4 +53,4 @@ def _readers(cell: CellData, test: Shadow) -> Iterator[Unit]:
             if row["arm"] == arm.name and test.target not in (row["label"], row["agent"])
         ]
         side.entries = {}
-        yield from (unit for unit in side.units if unit.agent != test.target)
+        yield from (unit for unit in side.units if unit.agent in readers)

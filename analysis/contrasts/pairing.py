@@ -100,7 +100,7 @@ def pair(a: Side, b: Side, metric: Metric, windows: dict[str, Span], repeats: li
         *(if_missing(int((~side).sum()), side.size) for side in sides),
         *(
             if_failing(u.agent, *(float(np.nansum(taken(u, count))) for count in counts))
-            for u, _ in net
+            for u in _agents(net)
             if metric.of_play
         ),
     )
@@ -116,6 +116,10 @@ def pair(a: Side, b: Side, metric: Metric, windows: dict[str, Span], repeats: li
         kept.size,
         left_out,
     )
+
+
+def _agents(side: Side) -> list[Unit]:
+    return [part for unit, _ in side for part in unit.parts or [unit]]
 
 
 def _lacks(unit: Unit, metric: Metric) -> bool:
@@ -165,7 +169,7 @@ def _unfair(net: Side, metric: Metric) -> Iterator[str]:
         sizes = {max(map(u.cell.run.populations.size, u.trials)) for u, _ in net}
         if len(sizes) > 1 and len({unit.condition for unit, _ in net}) > 1:
             yield f"{metric.name} depends on the size of a population, and these differ"
-    for unit in (unit for unit, _ in net if unit.condition == "social"):
+    for unit in (unit for unit in _agents(net) if unit.condition == "social"):
         if control := controls.get(place(unit)):
             yield from _unlike_scopes(unit, control)
 

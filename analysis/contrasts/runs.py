@@ -185,6 +185,7 @@ class CellData:
                     self, own.arena, "social", own.channel, "the group", own.game, own.trials
                 )
                 whole = found.setdefault((own.arena, own.channel), whole)
+                whole.parts.append(own)
                 for rows in (*own.episodes.values(), *own.held_out.values()):
                     whole.add(rows)
         # A round that lacks one agent's players would be the mean of the others alone.
@@ -231,6 +232,8 @@ class Unit:
     episodes: ByRound = field(default_factory=ByRound)
     """By repeat and round, where the round is complete."""
     held_out: ByRound = field(default_factory=ByRound)
+    parts: list["Unit"] = field(default_factory=list["Unit"])
+    """If it is a whole population, its agents."""
     _values: dict[str, Array] = field(default_factory=dict[str, Array])
 
     def add(self, rows: Iterable[Row]) -> None:
@@ -258,7 +261,7 @@ class Unit:
     @property
     def in_group(self) -> "Unit":
         """What takes its part in the whole group's mean."""
-        return self.population if self.cell.is_evolving else self
+        return self.population if self.cell.is_evolving or self.cell.arm else self
 
     @property
     def population(self) -> "Unit":

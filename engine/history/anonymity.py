@@ -14,7 +14,9 @@ def anonymised(sealed: Round) -> Round:
     The numbers follow this round's leaderboard, so they do not link one round to another.
     A label is replaced wherever it stands as a word, in any letter case.
     """
-    labels = dict.fromkeys(record.label for record in sealed.records)
+    # On a network, a table may also seat players who are out of sight, and so have no record.
+    seated = (label for record in sealed.records for label in record.trace.label.split(" | "))
+    labels = dict.fromkeys([*(record.label for record in sealed.records), *filter(None, seated)])
     aliases = {label: f"anon-{number}" for number, label in enumerate(labels, 1)}
     # What agents say is quoted as JSON, so a label may be escaped, or follow an escape.
     spellings = {encode(label).decode()[1:-1]: alias for label, alias in aliases.items()} | aliases

@@ -5,7 +5,7 @@ import pytest
 from kibitz.analysis import compare, report
 from kibitz.engine import run
 from support import stamps
-from support.bids import bids
+from support.bids import BIDS, bids
 
 SAYING = """
 def saying(*words):
@@ -98,3 +98,13 @@ def test_several_windows_are_one_family_and_the_report_shows_each(tmp_path):
     assert "under self, in round 2." in str(found)
     assert "By condition: score, rounds 3-4" in str(found)
     assert {r.verdict for r in compare(path, "condition", rounds="2-4")} == {"exploratory"}
+
+
+def test_a_pooled_population_keeps_the_rule_on_unlike_scopes(tmp_path):
+    more = {"channels": [f"{BIDS.rpartition(':')[0]}:star"], "analysis": {"metric": "best_so_far"}}
+    settings = bids({"hub": "follower", "bo": "follower", "cy": "follower"}, **more)
+
+    (whole,) = (r for r in report(run(settings, tmp_path / "run.db")).contrasts if not r.agent)
+
+    assert whole.verdict is None
+    assert "author(s) in scope" in whole.note

@@ -303,3 +303,14 @@ def test_a_mutant_pays_for_its_own_calls_and_can_be_swapped(server, tmp_path):
         assert {agent for _, agent, _ in RunData.of(store).shares} == {"b"}
     child = fork(path, tmp_path / "child.db", 2, swap={"b": "script/two"})
     assert [row["score"] for row in export(child, "episodes")] == [1, 1, 2, 2]
+
+
+def test_anonymous_also_hides_a_partner_who_is_out_of_sight(tmp_path):
+    agents = {label: {"model": "script/random"} for label in ("ada", "bob", "cyd", "dee")}
+    settings = {"arenas": ["donor"], "conditions": ["social"], "rounds": 1, "repeats": 1}
+    path = run(settings | {"agents": agents, "history": {"network": []}}, tmp_path / "run.db")
+
+    shown = repr(preview("anonymous", path, 2).documents)
+
+    assert "anon-2" in shown
+    assert [label for label in agents if label in shown] == []

@@ -131,3 +131,16 @@ def test_a_test_that_cannot_be_is_refused(recorded, tmp_path, asked, message):
     with pytest.raises(BadInput, match=message):
         influence(recorded, tmp_path / "test.db", **asked)
     assert not (tmp_path / "test.db").exists()
+
+
+def test_all_readers_together_are_the_players_other_than_the_author(tmp_path):
+    counts = {"one": 3, "two": 1, "zero": 1}
+    agents = {name: {"model": f"script/{name}", "count": n} for name, n in counts.items()}
+    path = run(stamps.study(None, tmp_path, agents), tmp_path / "run.db")
+
+    def means(author):
+        found = report(influence(path, tmp_path / author, author=author))
+        return {row.agent: row.mean_b for row in found.contrasts}
+
+    assert means("one-2") == {"one": 1, "two": 2, "zero": 0, None: 1}
+    assert means("zero-1") == {"one": 1, "two": 2, None: 1.25}
