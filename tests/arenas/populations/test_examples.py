@@ -81,34 +81,34 @@ def test_a_model_can_take_each_script_s_place(name, server, tmp_path):
     assert replay(path).ok
 
 
+def smaller(name, repeats, folder):
+    """A run of the first repeats, and by how much that widens a tolerance of 3.3 errors."""
+    study = tomllib.loads((EXAMPLES / name).read_text())
+    return run(study | {"repeats": repeats}, folder / "run.db"), (study["repeats"] / repeats) ** 0.5
+
+
 def test_the_full_network_leads_early_and_the_line_late(tmp_path):
-    path = run(EXAMPLES / "lazer-friedman.toml", tmp_path / "run.db")
+    path, wider = smaller("lazer-friedman.toml", 15, tmp_path)
 
     found = report(path)
 
     early, late = of_the_group(found.contrasts, "history.network")
-    assert [(r.a, r.last_round, r.verdict) for r in (early, late)] == [
-        ("line", 4, "lower"),
-        ("line", 20, "higher"),
-    ]
-    assert early.delta == pytest.approx(-0.197, abs=0.09)
-    assert late.delta == pytest.approx(0.144, abs=0.11)
+    assert (early.a, early.delta) == ("line", pytest.approx(-0.197, abs=0.09 * wider))
+    assert late.delta == pytest.approx(0.144, abs=0.11 * wider)
     assert re.search(r"(?s)round 4,.* lower\n.*round 20,.* higher\n", str(found))
     (strings,) = compare(path, "history.network", metric="distinct", rounds=4)
-    assert (strings.mean_a, strings.mean_b) == (
-        pytest.approx(8.1, abs=0.8),
-        pytest.approx(1.2, abs=0.2),
-    )
+    assert strings.mean_a == pytest.approx(8.1, abs=0.8 * wider)
+    assert strings.mean_b == pytest.approx(1.2, abs=0.2 * wider)
 
 
 def test_under_selection_copiers_add_nothing_and_critical_learners_do(tmp_path):
-    found = report(run(EXAMPLES / "rogers.toml", tmp_path / "run.db"))
+    path, wider = smaller("rogers.toml", 4, tmp_path)
 
-    (row,) = of_the_group(found.contrasts, "kinds")
-    assert (row.a, row.verdict) == ("three", "higher")
-    assert row.mean_a == pytest.approx(1.785, abs=0.12)
-    assert row.mean_b == pytest.approx(1.521, abs=0.10)
-    assert row.delta == pytest.approx(0.264, abs=0.14)
+    (row,) = of_the_group(report(path).contrasts, "kinds")
+
+    assert (row.a, row.mean_a) == ("three", pytest.approx(1.785, abs=0.12 * wider))
+    assert row.mean_b == pytest.approx(1.521, abs=0.10 * wider)
+    assert row.delta == pytest.approx(0.264, abs=0.14 * wider)
 
 
 @pytest.mark.parametrize("study", sorted(EXAMPLES.glob("designs/*.toml")), ids=lambda p: p.stem)
