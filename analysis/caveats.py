@@ -60,8 +60,8 @@ def missing_caveats(missing: Sequence[GivenUp]) -> Iterator[str]:
 
 def metric_caveats(run: RunData) -> Iterator[str]:
     for name in run.study.analysis.metrics if run.rows else ():
-        metric = metric_of(name, run)
-        if not (metric.name in METRICS or metric.of_population or name in run.logged):
+        is_own = (metric := metric_of(name, run)).name in METRICS or metric.of_population
+        if not is_own and name not in {*run.logged, *run.labelled}:
             yield (
                 f"Warning: [analysis] names the metric {name!r}, which no episode has. They have "
                 f"{', '.join(run.logged)}."

@@ -15,7 +15,7 @@ from ..engine.study.factors import factors_of
 from ..engine.study.trials import episodes_planned, trials_of
 from .branches.decisions import Agreement, Decisions, decisions
 from .branches.forks import Change, changes
-from .branches.influence_test import InfluenceTest, influence_test
+from .branches.influence import InfluenceTest, influence_test
 from .branches.shadow import Replacement, ShadowTest, shadow_test
 from .caveats import caveats, metric_caveats, missing_caveats, statistical_caveats
 from .comparing import paths_of

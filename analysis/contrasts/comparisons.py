@@ -46,6 +46,9 @@ class Contrast(Difference, frozen=True, kw_only=True):
     mean_b: float | None
     verdict: Verdict | None
     exploratory: bool
+    missing_a: int | None = None
+    """Of an annotation, the answers that are missing at level `a`."""
+    missing_b: int | None = None
     on_these_tasks: bool = False
     """Whether all repeats held out the same tasks, so that it says nothing of others."""
 
@@ -208,6 +211,8 @@ def _judged(family: Sequence[_Row], by: str, is_declared: bool) -> Iterator[Comp
             delta=fmean(values) if values else None,
             verdict=verdict,
             exploratory=not is_declared,
+            missing_a=paired.missing and paired.missing[0],
+            missing_b=paired.missing and paired.missing[1],
             on_these_tasks=metric == HELD_OUT_SCORE.name
             and any(unit.cell.study.has_fixed_split(unit.arena) for unit in found.units),
             by_repeat=dict(zip(paired.repeats, values, strict=True)),

@@ -6,7 +6,7 @@ from ...engine.log.events import encode
 from ...engine.printing import interval, percent, points, shortened, table
 from ..branches.decisions import Decision, Decisions
 from ..branches.forks import Change
-from ..branches.influence_test import InfluenceTest
+from ..branches.influence import InfluenceTest
 from ..branches.shadow import ONE_HISTORY, Drop, Pooled, ShadowTest
 from .contrasts import in_brief, said
 

@@ -8,7 +8,7 @@ from msgspec import Struct, structs
 from ...engine.history.lineage import Lineage
 from ...engine.study.settings import Analysis, Shadow
 from ..contrasts.comparisons import Contrast, Question, compared
-from ..contrasts.metrics import SCORE, metric_of
+from ..contrasts.metrics import SCORE
 from ..contrasts.runs import CellData, RunData, Unit
 from ..summary.completion import in_complete_rounds, measured
 
@@ -37,8 +37,7 @@ def influence_test(run: RunData) -> InfluenceTest | None:
 def _readers(cell: CellData, test: Shadow) -> Iterator[Unit]:
     """Each arm becomes a cell that holds the readers' episodes of that one round."""
     run, trials = cell.run, cell.trials
-    declared = (metric_of(name, run) for name in cell.study.analysis.metrics)
-    metrics = tuple(metric.name for metric in declared if metric.is_of_an_episode)
+    metrics = tuple(name for name in cell.study.analysis.metrics if name in run.logged)
     study = structs.replace(cell.study, shadow=None, analysis=Analysis(metrics or SCORE.name))
     rows = [row for row in run.rows if row["arm"] and row["trial"] in trials]
     rows = measured(in_complete_rounds(cell.study, rows, cell.missing))
