@@ -88,7 +88,7 @@ def smaller(name, repeats, folder):
 
 
 def test_the_full_network_leads_early_and_the_line_late(tmp_path):
-    path, wider = smaller("lazer-friedman.toml", 15, tmp_path)
+    path, wider = smaller("lazer-friedman.toml", 25, tmp_path)
 
     found = report(path)
 

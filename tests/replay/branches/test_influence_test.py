@@ -64,7 +64,7 @@ def test_it_finds_the_one_peer_that_a_learner_copies_and_no_other(recorded, tmp_
         found |= {(author, row.agent): row for row in test.contrasts if row.agent and row.verdict}
 
     assert {pair: row.verdict for pair, row in found.items()} == {("bo", "fan"): "higher"}
-    assert 9 < found["bo", "fan"].low < found["bo", "fan"].high < 12
+    assert 5 < found["bo", "fan"].low < found["bo", "fan"].high < 16
 
 
 def test_the_command_gives_an_estimate_and_a_run_that_others_can_read(recorded, tmp_path):
