@@ -6,8 +6,8 @@ from dataclasses import replace
 from msgspec import Struct, structs
 
 from ...engine.history.lineage import Lineage
-from ...engine.study.settings import Analysis, Shadow
-from ..contrasts.comparisons import Contrast, Question, compared
+from ...engine.study.settings import Analysis, Shadow, Study
+from ..contrasts.comparisons import Compared, Contrast, Question, compared
 from ..contrasts.metrics import SCORE
 from ..contrasts.runs import CellData, RunData, Unit
 from ..summary.completion import in_complete_rounds, measured
@@ -25,13 +25,18 @@ class InfluenceTest(Struct, frozen=True):
     """For each agent that reads, and for all readers together."""
 
 
-def influence_test(run: RunData) -> InfluenceTest | None:
-    if not ((test := run.study.shadow) and test.hides_target):
+def influence_test(study: Study, contrasts: list[Contrast]) -> InfluenceTest | None:
+    if not ((test := study.shadow) and test.hides_target):
         return None
+    return InfluenceTest(test.origin, test.target, test.round, list(test.trials), contrasts)
+
+
+def of_readers(run: RunData) -> list[Compared]:
+    """Empty unless the run is an influence test."""
+    if not ((test := run.study.shadow) and test.hides_target):
+        return []
     units = [unit for cell in run.cells if cell.trials for unit in _readers(cell, test)]
-    question = Question(RECORDS, rounds=(test.round, test.round), was_set_before=True)
-    rows = [found.row for found in compared(units, question)]
-    return InfluenceTest(test.origin, test.target, test.round, list(test.trials), rows)
+    return compared(units, Question(RECORDS, rounds=(test.round, test.round), was_set_before=True))
 
 
 def _readers(cell: CellData, test: Shadow) -> Iterator[Unit]:

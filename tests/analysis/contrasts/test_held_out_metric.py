@@ -41,6 +41,15 @@ def test_the_default_contrast_is_of_the_last_held_out_round(path):
     assert not row.on_these_tasks
 
 
+def test_any_metric_can_be_taken_from_held_out_episodes(path):
+    own, prefixed = (
+        compare(path, "condition", metric=m)[0] for m in ("held_out", "held_out.score")
+    )
+
+    assert prefixed.by_repeat == own.by_repeat
+    assert prefixed.by_repeat != compare(path, "condition", metric="score")[0].by_repeat
+
+
 def test_practice_and_other_rounds_are_exploratory(path):
     practice = compare(path, "condition", metric="score")[0]
     both = compare(path, "condition", rounds="1-3")[0]
@@ -64,7 +73,10 @@ def test_the_report_counts_them_and_keeps_them_apart_from_practice(path, tmp_pat
     assert "b never looked anything up" in str(found)
     assert {edge.reader for edge in found.influence} == {"a-1", "a-2", "a-3", "a-4"}
     write_report(path, tmp_path / "report.html")
-    assert "held-out scores differ" in (tmp_path / "report.html").read_text()
+    assert "Figure 1. Differences in held-out score" in (tmp_path / "report.html").read_text()
+    held_out = {(r["trial"], r["round"], r["stream"]) for r in export(path, "episodes") if r["arm"]}
+    shown = {(one.trial, one.round, one.stream) for one in found.headline.findings[0].examples}
+    assert len(shown & held_out) == 2
 
 
 def test_a_fixed_split_limits_the_verdict_and_another_round_is_an_extension(tmp_path):

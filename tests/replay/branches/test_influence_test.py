@@ -80,7 +80,9 @@ def test_the_command_gives_an_estimate_and_a_run_that_others_can_read(recorded, 
         (4, "with"),
         (4, "without"),
     }
-    assert "higher for with than" in write_report(path, tmp_path / "r.html")[0].read_text()
+    assert (
+        "higher with those records than" in write_report(path, tmp_path / "r.html")[0].read_text()
+    )
     assert publish(path, tmp_path / "site").is_file()
 
 
