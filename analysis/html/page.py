@@ -17,7 +17,6 @@ from ...engine.web import base_css
 from ..comparing import between_runs, paths_of
 from ..contrasts.comparisons import Contrast
 from ..headlines import Headline
->>>>>>> report
 from ..results import Report, report
 from . import checks, comparison, contrasts, leagues, populations, sage, suites
 from . import wording as w
