@@ -16,7 +16,7 @@ from ..engine.study.trials import episodes_planned, trials_of
 from . import caveats
 from .branches.decisions import Agreement, Decisions, decisions
 from .branches.forks import Change, changes
-from .branches.influence import InfluenceTest, influence_test
+from .branches.influence import RECORDS, InfluenceTest, influence_test, of_readers
 from .branches.shadow import Replacement, ShadowTest, shadow_test
 from .comparing import paths_of
 from .contrasts.comparisons import Compared, Contrast, Question, compared
@@ -165,10 +165,11 @@ def _default_contrasts(run: RunData) -> dict[str, list[Compared]]:
         factors.append("agent")
     # An annotation was paid for to be seen, though it is exploratory unless declared.
     metrics = [None, *(name for name in run.labelled if name not in run.study.analysis.metrics)]
-    return {
+    rows = {
         by: [found for metric in metrics for found in compared(run.units, Question(by, metric))]
         for by in factors
     }
+    return rows | {RECORDS: readers} if (readers := of_readers(run)) else rows
 
 
 def _report(run: RunData, influence: bool) -> Report:

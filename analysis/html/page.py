@@ -100,16 +100,6 @@ def _together(runs: dict[str, list[Section]], shared: list[Section]) -> Iterator
     yield from (section for own in runs.values() for section in own[1:])
 
 
-<<<<<<< HEAD
-def sections_of(found: Report) -> Iterator[Section]:
-    yield Section("What was found", [], list(findings.found(found)))
-    doubts = list(findings.doubts(found)) or ["None of the report's checks raised a warning."]
-    yield Section("What could make that wrong", [findings.spending(found)], doubts)
-    yield Section("In the group and alone", sage.effects(found))
-    yield Section("Contrasts", contrasts.tables(found.contrasts))
-    yield Section("Rivals", leagues.items(found))
-    if found.is_partial:
-=======
 def _sections(found: Report, store: Store) -> list[Section]:
     body = {title: list(items) for title, items in _results(found, store)}
     if found.headline.contrasts:
