@@ -257,6 +257,8 @@ class Unit:
     @cached_property
     def identity(self) -> tuple[object, ...]:
         """The same for the units of two cells that share their trials."""
+        if len(present := [part for part in self.parts if part.episodes]) == 1:
+            return present[0].identity  # Or one test would count twice in its family.
         return self.cell.run, self.cell.arm, self.agent, frozenset(self.trials)
 
     @property

@@ -146,3 +146,12 @@ def test_all_readers_together_are_the_players_other_than_the_author(tmp_path):
 
     assert means("one-2") == {"one": 1, "two": 2, "zero": 0, None: 1}
     assert means("zero-1") == {"one": 1, "two": 2, None: 1.25}
+
+
+def test_a_lone_reader_and_all_readers_are_one_test(tmp_path):
+    agents = {name: {"model": f"script/{name}"} for name in ("one", "two")}
+    path = run(stamps.study(None, tmp_path, agents), tmp_path / "run.db")
+
+    found = report(influence(path, tmp_path / "test.db", author="two"))
+
+    assert [(row.agent, row.tests) for row in found.contrasts] == [("one", 1), (None, 1)]
