@@ -80,7 +80,8 @@ def missing_caveats(missing: Sequence[GivenUp]) -> Iterator[str]:
 def metric_caveats(run: RunData) -> Iterator[str]:
     for name in run.study.analysis.metrics if run.rows else ():
         name = name.removeprefix(OF_HELD_OUT)
-        if metric_of(name, run).name not in METRICS and name not in {*run.logged, *run.labelled}:
+        is_own = (metric := metric_of(name, run)).name in METRICS or metric.of_population
+        if not is_own and name not in {*run.logged, *run.labelled}:
             yield (
                 f"Warning: [analysis] names the metric {name!r}, which no episode has. They have "
                 f"{', '.join(run.logged)}."

@@ -10,6 +10,7 @@ from ...engine.annotations import LABELLED, Annotation
 from ...engine.errors import BadInput
 from ...engine.spending.bill import Charge
 from ..tables import Row
+from .populations import measure_of
 from .samples import Array, OverRounds, mean
 
 if TYPE_CHECKING:
@@ -34,6 +35,8 @@ class Metric(NamedTuple):
     """Whether it is an annotation, where None is an answer that is missing."""
     is_held_out: bool = False
     """Whether it takes the held-out episodes, each under the round that it came after."""
+    of_population: bool = False
+    """Whether a trial's round has one value, whichever of its agents is asked."""
 
 
 def _logged(name: str) -> Read:
@@ -145,12 +148,14 @@ def metric_of(name: str, run: "RunData") -> Metric:
     """Any other name is a number that episodes hold, which also goes before another spelling."""
     if name.startswith(OF_HELD_OUT):
         inner = metric_of(name.removeprefix(OF_HELD_OUT), run)
-        if inner.of_suite or inner.name in ("tokens", "dollars"):
+        if inner.of_suite or inner.of_population or inner.name in ("tokens", "dollars"):
             raise BadInput(f"{inner.name} covers practice alone. Leave out {OF_HELD_OUT!r}.")
         return inner._replace(name=OF_HELD_OUT + inner.name, is_held_out=True)
     if name in run.labelled:
         read = _annotated(name, run.labelled[name][0])
         return Metric(f"{name} ({LABELLED})", read, of_play=False, is_labelled=True)
+    if (measure := measure_of(name)) and name not in run.logged:
+        return Metric(name, *measure, of_population=True)
     is_respelt = name not in METRICS and name.lower() in METRICS and name not in run.logged
     return METRICS.get(name.lower() if is_respelt else name) or Metric(name, _logged(name))
 

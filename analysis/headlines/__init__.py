@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from ...engine.printing import Printable, printable
-from ...engine.study.trials import everyone_in
+from ...engine.study.trials import everyone_in, trials_of
 from ..caveats import Limit
 from ..contrasts.comparisons import Compared, Contrast
 from ..contrasts.runs import RunData
@@ -66,8 +66,14 @@ def headline_of(
 def _scope(report: "Report", run: RunData) -> str:
     study = run.study
     if study.shadow:
-        repeats = counted(len(study.shadow.trials), "repeat")
-        return f"This is a shadow test of {study.shadow.origin}, over {repeats}."
+        repeats = counted(len({trial.repeat for trial in trials_of(study)}), "repeat")
+        said = f"This is {study.shadow.name} of {study.shadow.origin}, over {repeats}."
+        if test := report.influence_test:
+            said += (
+                f" Round {test.round} was played twice afresh, with and without the records of "
+                f"{printable(test.author)}."
+            )
+        return said
     arenas = listed(study.arenas) if len(study.arenas) < 4 else f"{len(study.arenas)} arenas"
     agents = {agent for cell in run.cells for agent in cell.study.subjects}
     players = len(everyone_in(run.cells[0].study))

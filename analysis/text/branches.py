@@ -5,10 +5,16 @@ from collections.abc import Iterator, Sequence
 from ...engine.log.events import encode
 from ...engine.printing import interval, percent, points, shortened, table
 from ..branches.decisions import Decision, Decisions
+from ..branches.influence import InfluenceTest
 from ..branches.shadow import ONE_HISTORY, Drop, Pooled, ShadowTest
-from .contrasts import said
+from .contrasts import in_brief, said
 
 _LISTED = 20
+
+
+def influence_test(test: InfluenceTest) -> Iterator[str]:
+    yield from in_brief(test.contrasts)
+    yield "A difference is with minus without, paired by repeat. What was learnt earlier is kept."
 
 
 def shadow_test(test: ShadowTest) -> Iterator[str]:

@@ -89,7 +89,8 @@ def _origins(run: Run) -> Iterator[str]:
     if test := study.shadow:
         models = ", ".join(study.model(name).id for name in test.replacements)
         swap = f"in round {test.round}, {test.target} is played by {models}"
-        yield f"This is a shadow test of {run.parent}: {swap}."
+        hidden = f"round {test.round} is played with and without the records of {test.target}"
+        yield f"This is {test.name} of {run.parent}: {hidden if test.hides_target else swap}."
     if study.rejudging:
         yield f"This is {run.parent}, judged again."
 

@@ -38,13 +38,15 @@ def stream(run: Run, place: Place) -> Json:
     if (trial := run.trials.get(place.trial)) is None:
         return {"events": events, "sources": {}, "swaps": {}, "before": []}
     readers: list[str] = labels or [place.stream.rpartition("/")[2]]
+    arm = next((arm for arm in trial.arms if arm.name == place.arm), None)
     sources = {
-        document: run.sources(trial).of(document, readers[int(event.get("seat", 0))], place.round)
+        document: run.sources(trial).of(
+            document, readers[int(event.get("seat", 0))], place.round, arm
+        )
         for event in events
         if event["kind"] == "read"
         for document in event.get("documents", ())
     }
-    arm = next((arm for arm in trial.arms if arm.name == place.arm), None)
     end = place.round, place.stream, sys.maxsize
     swaps: dict[str, str] = {}
     before: list[Place] = []

@@ -15,7 +15,9 @@ def as_word(pattern: str) -> re.Pattern[str]:
 
 def aliases_in(sealed: Round) -> dict[str, str]:
     """By label."""
-    labels = dict.fromkeys(record.label for record in sealed.records)
+    # On a network, a table may also seat players who are out of sight, and so have no record.
+    seated = (label for record in sealed.records for label in record.trace.label.split(" | "))
+    labels = dict.fromkeys([*(record.label for record in sealed.records), *filter(None, seated)])
     return {label: f"anon-{number}" for number, label in enumerate(labels, 1)}
 
 

@@ -19,7 +19,7 @@ const trialName = (trial, round) => [trial.arena, conditionText(trial), `channel
 function armName(arm) {
   const [, control, side, n] = /^(control-)?(original|swap|decisions)-(\d+)$/.exec(arm) ?? [];
   const name = { original: `played again, pair ${n}`, swap: `with replacement ${n}`, decisions: `as replacement ${n} would decide` }[side];
-  return name ? `${control ? "control, " : ""}${name}` : arm.replace("-", " ");
+  return name ? `${control ? "control, " : ""}${name}` : { with: "with the author's records", without: "without the author's records" }[arm] ?? arm.replace("-", " ");
 }
 
 function streamName(stream, labels = []) {

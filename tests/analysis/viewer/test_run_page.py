@@ -10,7 +10,7 @@ from kibitz.analysis import export, report, status
 from kibitz.analysis.viewer import publish
 from kibitz.engine import RunSuspended, run
 from kibitz.engine import printing as p
-from kibitz.replay import fork, rejudge, shadow
+from kibitz.replay import fork, influence, rejudge, shadow
 from support.annotators import asked, borrowing
 from support.bids import AUCTION, BIDS, bids
 from support.brains import trader
@@ -138,6 +138,16 @@ def test_a_shadow_arm_is_compared_with_the_game_that_it_plays_again(page, addres
     says(page, "Here ada is played by script/high")
     click(page, "Compare with the parent")
     says(page, "repeat 1 in league.db")
+
+
+def test_an_influence_test_names_its_author_and_its_arms(page, address, folder):
+    settings = bids({"ada": "follower", "bo": "high"}, conditions=["social"], repeats=3)
+    parent = play(folder / "readers.db", settings).result()
+    aside(influence, parent, folder / "influence.db", author="bo").result()
+    go(page, address, "run", run="influence.db")
+    expect(page.locator(".origin")).to_contain_text("with and without the records of bo")
+    click(page, "Its counterpart")
+    says(page, "Episode 1 of ada (without the author's records), round 2")
 
 
 def test_a_run_that_was_judged_again_has_its_parent(page, address, folder):
