@@ -122,7 +122,6 @@ class Population:
         with Store(run) as store:
             watch = ActionWatch(traffic, (event for _, event in store.every(Proved)))
         for cell in cells:
-            cell._methods.check_length(run)
             labels = (label for label in cell._study.agents if has_person(cell._study, label))
             people |= {label: None for label in labels if label not in guests}
         async with AsyncExitStack() as stack:
@@ -146,6 +145,9 @@ class Population:
     ) -> None:
         self._watch = ActionWatch(traffic, ())
         self.models.call_through(ask, traffic.budget.cap_usd is not None)
+
+    def check_length(self, before: Study) -> None:
+        self._methods.check_length(before)
 
     def learns(self, name: str) -> bool:
         return self._methods.learns(name) or self._study.agents[name].learns_by_itself

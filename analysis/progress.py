@@ -192,7 +192,7 @@ def work_of(store: Store, study: Study) -> Iterator[Work]:
                 size, done = seats[trial.id], advised[key] == seats[trial.id]
             else:
                 is_held_out = key[2] == HELD_OUT
-                size = episodes_per_round(study, trial, is_held_out=is_held_out)
+                size = episodes_per_round(trial, is_held_out=is_held_out)
                 done = key in sealed
             typical = not study.plays or key not in begun
             yield Work(trial, number, arm, size, done, key in ended, typical)

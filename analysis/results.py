@@ -221,7 +221,7 @@ def _report(run: RunData, influence: bool) -> Report:
         forks=forks,
         rejudged=rejudged(study),
         episodes=sum(row["seat"] == 0 for row in run.rows),
-        episodes_planned=sum(episodes_planned(study, trial) for trial in trials_of(study)),
+        episodes_planned=sum(episodes_planned(trial) for trial in trials_of(study)),
         episodes_given_up=sum(gap.is_episode for gap in run.missing),
         given_up=run.missing,
         shadow=shadow_test(study, run.rows, run.missing),

@@ -52,7 +52,7 @@ def episodes_with_facts(store: Store) -> Iterator[tuple[Row, dict[str, Any]]]:
     for *found, name in store.query(EPISODES.select("s.value", "trial", index="events_by_kind")):
         by_trial[name].append(found)
     for span in spans(study):
-        trial, league = span.trial, league_of(study, span.trial)
+        trial, league = span.trial, league_of(span.trial)
         lineage, matched = Lineage(trial, store), matched_places(trial)
         arms = {arm.name: arm for arm in trial.arms}
         games = league.most_games_each if league else 1

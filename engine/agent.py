@@ -16,7 +16,7 @@ from .log.journal import Stream
 from .log.writer import Log
 from .prompts import Prompts
 from .spending.cap import Traffic
-from .study.settings import Agent, Model
+from .study.settings import Agent, Model, Study
 
 
 class Miss(Struct, frozen=True):
@@ -226,6 +226,9 @@ class Population(Protocol):
 
     def call_through(self, ask: Callable[[Any], Awaitable[Any]], traffic: Traffic) -> None:
         """On a Ray worker, in place of `seated`: have the driver make each call."""
+
+    def check_length(self, before: Study) -> None:
+        """Refuse another number of rounds where a method was told where the run ends."""
 
     def learns(self, name: str) -> bool:
         """Whether the agent of this label keeps anything between rounds. No fork changes that."""

@@ -12,7 +12,7 @@ _ARGUMENTS = {
     **{name: name for name in ("out", "usd", "round", "rounds", "repeats", "step", "episode")},
     **{name: name for name in ("focal", "control", "target", "swap", "ray", "reasoning")},
     **{name: f"{name}s" for name in ("trial", "agent", "judge")},
-    **{"accept-served": "accept_served", "with": "replacements"},
+    **{"accept-served": "accept_served", "with": "replacements", "decisions": "focal=None"},
 }
 """By each option that a message may name, the argument of the Python call."""
 _OPTION = re.compile(

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from functools import partial
 from inspect import isawaitable
-from pathlib import Path
 from typing import Any, cast
 
 import msgspec
@@ -12,12 +11,12 @@ from ...engine.agent import Assignment, MethodSize, Volume
 from ...engine.arena import Tool
 from ...engine.errors import BadInput
 from ...engine.log.events import Learnt, encode
-from ...engine.log.reader import Store
 from ...engine.plugins import Registry, canonical, returns
 from ...engine.plugins.blame import ask, blame_tasks, blaming, read
 from ...engine.prompts import Prompts
 from ...engine.study.amend import refuse_more_rounds
 from ...engine.study.convert import convert
+from ...engine.study.factors import agents_of
 from ...engine.study.settings import Study, is_paid
 from ..models.conversation import Caller
 from ..models.wire.base import Text
@@ -65,12 +64,10 @@ class Methods:
             method.prompts = prompts
         return method
 
-    def check_length(self, run: Path) -> None:
-        """Refuse to lengthen a run whose methods were told where it ends."""
+    def check_length(self, before: Study) -> None:
         for label in (label for label, kind in self._kinds.items() if kind.needs_length):
-            with Store(run) as store:
-                if store.sessions():
-                    refuse_more_rounds(store.opened().study, self._study, label)
+            if label in agents_of(before):
+                refuse_more_rounds(before, self._study, label)
 
     def learns(self, label: str) -> bool:
         return self._kinds[label] is not Naive

@@ -104,7 +104,7 @@ def shadow_test(study: Study, episodes: list[Row], missing: list[GivenUp]) -> Sh
     ended = sum(row["seat"] == 0 for row in rows) + sum(
         g.is_episode for g in missing if g.arm in names
     )
-    planned = sum(episodes_per_round(study, trial) * len(arms) for trial in trials_of(study))
+    planned = sum(episodes_per_round(trial) * len(arms) for trial in trials_of(study))
     plan = Plan(is_played=ended >= planned)
 
     def count(trial: str, side: list[Arm]) -> Count:

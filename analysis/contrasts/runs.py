@@ -81,7 +81,7 @@ class RunData:
     def plans(self) -> dict[str, Plan]:
         trials, left = {t.id: t for t in trials_of(self.study)}, dict.fromkeys(self.study.arenas, 0)
         for trial in trials.values():
-            left[trial.arena] += episodes_planned(self.study, trial)
+            left[trial.arena] += episodes_planned(trial)
         for row in self.rows:
             left[row["arena"]] -= row["seat"] == 0
         for gap in self.missing:

@@ -189,7 +189,7 @@ class _Sizer:
         return Size(
             repeats,
             rounds,
-            repeats * sum(episodes_planned(study, trial.cut_to(rounds)) for trial in trials),
+            repeats * sum(episodes_planned(trial.cut_to(rounds)) for trial in trials),
             round(calls),
             usd if self._measured.is_priced else None,
             max(usd - paid, 0) if self._measured.is_priced else None,

@@ -39,7 +39,7 @@ def given_up(store: Store, study: Study) -> list[GivenUp]:
             continue
         name = place.stream.partition("/")[2].partition("/")[0]
         # At a table, or without a summary or advice, it is not the same round for anyone.
-        is_shared = place.purpose in ("summary", "advice", TURNOVER) or league_of(study, trial)
+        is_shared = place.purpose in ("summary", "advice", TURNOVER) or league_of(trial)
         if trial.id not in lineages:
             lineages[trial.id] = Lineage(trial, store)
         members = lineages[trial.id].members(place.round)
@@ -69,7 +69,7 @@ def measured(rows: Iterable[Row]) -> list[Row]:
 def in_complete_rounds(study: Study, rows: list[Row], missing: Sequence[GivenUp]) -> list[Row]:
     """The rows of the rounds, and of the arms, in which an agent has all that was planned."""
     planned = {
-        (trial.id, is_held_out): episodes_per_round(study, trial, is_held_out=is_held_out)
+        (trial.id, is_held_out): episodes_per_round(trial, is_held_out=is_held_out)
         for trial in trials_of(study)
         for is_held_out in (False, True)
     }
@@ -118,7 +118,7 @@ def completion(
     for trial in trials:
         practice = ((number, None) for number in range(1, trial.rounds + 1))
         for number, arm in (*practice, *((number, HELD_OUT) for number in trial.held_out)):
-            planned = episodes_per_round(study, trial, is_held_out=bool(arm))
+            planned = episodes_per_round(trial, is_held_out=bool(arm))
             done = played[trial.id, number, arm]
             whole = done == planned and (trial.id, number) not in gaps
             sums[cells[trial.id]].update(done=done, planned=planned, whole=whole, all=1)

@@ -46,7 +46,7 @@ def _summary(run: Run) -> Json:
         "arenas": run.study.arenas,
         "players": max(len(trial.members) for trial in trials),
         "episodes": episodes_done(run.store, rounds),
-        "planned": sum(episodes_planned(run.study, trial) for trial in trials),
+        "planned": sum(episodes_planned(trial) for trial in trials),
         "parent": run.parent,
     }
 

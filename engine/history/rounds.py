@@ -178,7 +178,7 @@ class SealedRounds:
         return self._recalled("ends", self._stored_ends, number)
 
     def _stored_ends(self, number: int) -> Ends:
-        names = episodes_in(self._study, self._trial, self.lineage.members(number))
+        names = episodes_in(self._trial, self.lineage.members(number))
         places = (Place(self._trial.id, number, name) for name in names)
         return {place: end for place in places if (end := self._archive.end(place))}
 
@@ -204,11 +204,11 @@ class SealedRounds:
         advice = OnDemand(lambda: [text for at in labels for text in self.advice(at, number)])
         standings = self._recalled("standings", self._standings, number)
         only = None if sight == EVERYONE else dict.fromkeys(labels)
-        ties = tie_seed(self._study, self._trial, number)
+        ties = tie_seed(self._trial, number)
         return publish(number, ends, ties, self._traces.at, standings, only, advice)
 
     def _standings(self, number: int) -> Standings:
-        if (league := league_of(self._study, self._trial)) is None:
+        if (league := league_of(self._trial)) is None:
             return {}
         players = {member.label: at for at, member in enumerate(self.lineage.members(number))}
         games = [

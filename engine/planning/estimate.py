@@ -81,7 +81,7 @@ def plan(study: StudyLike, *, probe: bool = False) -> Plan:
         resolved = block_on_reading(with_servers(resolved))
     episodes = {str(condition): 0 for condition in resolved.study.conditions}
     for trial in resolved.trials:
-        episodes[trial.condition] += episodes_planned(resolved.study, trial)
+        episodes[trial.condition] += episodes_planned(trial)
     uses: dict[Case, dict[str, list[Use]]] = {case: defaultdict(list) for case in Case}
     longest_s = dict.fromkeys(Case, 0.0)
     keyless, probes, tried = dict[str, BadInput](), list[Probe](), set[bytes]()

@@ -211,7 +211,7 @@ class Workload:
         return conversations, longest_s
 
     def _of_arena(self, trial: Trial, case: Case) -> Iterator[Held]:
-        arena, episodes = self._resolved.arenas[trial.arena], episodes_planned(self._study, trial)
+        arena, episodes = self._resolved.arenas[trial.arena], episodes_planned(trial)
         sizes = arena.prompt_chars(case is not Case.LOW)
         if case is Case.LIKELY:
             lows = chain(arena.prompt_chars(False), repeat(0))
@@ -275,7 +275,7 @@ class Workload:
                 lookups = self._lookups(documents, case)
             elif documents:
                 reading, notes_chars = self._reading(sample, documents, case), _NOTES_CHARS[case]
-        league = league_of(study, trial)
+        league = league_of(trial)
         games = league.most_games_each if league else 1
         games_in_turn = league.stages * league.table_sizes[0] if league else 1
         for name, copies in players.items():

@@ -57,7 +57,7 @@ class RoundPlayer(RoundPreparer):
         return is_sealed or self._number in self._trial.held_out
 
     async def _play_and_seal(self) -> None:
-        if league := league_of(self._study, self._trial):
+        if league := league_of(self._trial):
             await self._play_league(league)
         else:
             await self._play_alone()
@@ -87,7 +87,7 @@ class RoundPlayer(RoundPreparer):
 
     async def _play_league(self, league: League) -> None:
         members, games_of = self.members, Counter[int]()
-        lots = lots_of(self._study, self._trial, self._number)
+        lots = lots_of(self._trial, self._number)
         played: list[list[Played]] = [[] for _ in range(self._rollouts)]
         for stage in range(league.stages):
             tables = [
@@ -166,7 +166,7 @@ class RoundPlayer(RoundPreparer):
         return self.world(start.table, members, rollout)
 
     def world(self, table: int = 0, members: Sequence[Member] = (), rollout: int = 1) -> World:
-        seed, rule_seed = world_seeds(self._study, self._trial, self._number)
+        seed, rule_seed = world_seeds(self._trial, self._number)
         alone = members[0] if len(members) == 1 else None
         slot, slots = 0, 1
         if self._is_held_out:

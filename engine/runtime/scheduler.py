@@ -60,9 +60,8 @@ def _models(trial: Trial) -> list[str]:
 
 
 def _paid_work(resolved: ResolvedStudy, inherited: Counter[str]) -> dict[str, tuple[int, int]]:
-    study = resolved.study
     return {
-        trial.id: (trial.rounds - inherited[trial.id], episodes_per_round(study, trial))
+        trial.id: (trial.rounds - inherited[trial.id], episodes_per_round(trial))
         for trial in resolved.trials
         if not all(map(is_script, _models(trial)))
     }

@@ -211,6 +211,8 @@ async def check_resume(resolved: ResolvedStudy, path: Path) -> tuple[ResolvedStu
         filled, record = with_stored_facts(resolved, before.study), Record(store)
         study, changes = amended(before.study, filled.study, record, resolved.summarised)
         resolved, filled = (with_ids_of(each, study) for each in (resolved, filled))
+        for cell in resolved.cells:
+            cell.population.check_length(before.study)
         edited = resolved.registry.changed_since(logged_code(store))
         # What was hidden went unchecked meanwhile, and no digest covers all that a plug-in reads.
         may_return = any(cell not in study.hidden for cell in before.study.hidden)
@@ -254,9 +256,8 @@ async def _supervise(
 ) -> list[Exception] | None:
     """Play until every trial has ended or stopped, and return why some stopped. None: Ctrl-C."""
     context = scheduler.context
-    study, trials = context.resolved.study, context.resolved.trials
-    rounds = sum(rounds_planned(study, trial) for trial in trials)
-    episodes = sum(episodes_planned(study, trial) for trial in trials)
+    rounds = sum(rounds_planned(trial) for trial in trials)
+    episodes = sum(episodes_planned(trial) for trial in trials)
 
     def done() -> tuple[int, int, int, int]:
         return context.rounds_done, rounds, context.episodes_done, episodes

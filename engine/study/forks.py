@@ -18,7 +18,7 @@ Stage = Callable[[str | None], int]
 def in_force(study: Study, trial: Trial, point: Point) -> Iterator[Fork]:
     """Newest first."""
     newer: list[Fork] = []
-    stage = partial(stage_of, study, trial)
+    stage = partial(stage_of, trial)
     for fork in reversed(study.forks):
         if fork.applies_to(trial.id):
             if _has_begun(fork, point, stage) and all(_outlives(fork, n, stage) for n in newer):

@@ -203,19 +203,19 @@ def _arms(shadow: Shadow) -> tuple[Arm, ...]:
     )
 
 
-def league_of(study: Study, trial: Trial) -> League | None:
+def league_of(trial: Trial) -> League | None:
     return League.of(len(trial.members), trial.study.engine_options(trial.arena))
 
 
 def has_match_points(trial: Trial) -> bool:
     """Whether its scores only rank the seats of a table, and so average 0.5 whoever plays."""
-    league = league_of(trial.study, trial)
+    league = league_of(trial)
     return bool(league and not league.raw_payoffs)
 
 
-def lots_of(study: Study, trial: Trial, number: int) -> str:
+def lots_of(trial: Trial, number: int) -> str:
     """Seeds who meets whom in a round, the same way in every condition and level."""
-    league, (seed, rule_seed) = league_of(study, trial), world_seeds(study, trial, number)
+    league, (seed, rule_seed) = league_of(trial), world_seeds(trial, number)
     # Random partners change with the round, also where the world is fixed.
     is_random = league and league.schedule == "random"
     return f"{rule_seed}|{number}" if is_random else f"{trial.arena}|{seed}"
@@ -229,31 +229,31 @@ def game_stream(table: int) -> str:
     return f"play/game-{table + 1}"
 
 
-def episodes_in(study: Study, trial: Trial, members: Sequence[Member]) -> list[str]:
+def episodes_in(trial: Trial, members: Sequence[Member]) -> list[str]:
     """The streams of each round's episodes, in the order of play."""
-    if league_of(study, trial):
-        return list(map(game_stream, range(episodes_per_round(study, trial))))
+    if league_of(trial):
+        return list(map(game_stream, range(episodes_per_round(trial))))
     return list(starmap(solo_stream, product(members, range(1, trial.rollouts + 1))))
 
 
-def stage_of(study: Study, trial: Trial, stream: str | None) -> int:
+def stage_of(trial: Trial, stream: str | None) -> int:
     """Which stage of a Swiss round a stream belongs to. All other streams are in stage 0."""
-    league = league_of(study, trial)
+    league = league_of(trial)
     if not (league and stream and stream.startswith("play/")):
         return 0
     return (int(stream.rpartition("-")[2]) - 1) // (len(league.table_sizes) * trial.rollouts)
 
 
-def world_seeds(study: Study, trial: Trial, number: int) -> tuple[int, int]:
+def world_seeds(trial: Trial, number: int) -> tuple[int, int]:
     """A round's `seed` and `rule_seed`, the same in every condition."""
-    place = (study.seed, trial.original, trial.repeat)
+    place = (trial.study.seed, trial.original, trial.repeat)
     instance = 1 if trial.study.options[trial.arena]["worlds"] == "fixed" else number
     return derive("world", *place, instance), derive("rules", *place)
 
 
-def tie_seed(study: Study, trial: Trial, number: int) -> int:
+def tie_seed(trial: Trial, number: int) -> int:
     """Orders a round's equal results, the same way in every condition."""
-    return derive(study.seed, "ties", trial.arena, trial.repeat, number)
+    return derive(trial.study.seed, "ties", trial.arena, trial.repeat, number)
 
 
 def held_out_seed(trial: Trial, world: int) -> int:
@@ -261,19 +261,19 @@ def held_out_seed(trial: Trial, world: int) -> int:
     return derive("held-out", trial.study.seed, trial.original, trial.repeat, world)
 
 
-def episodes_per_round(study: Study, trial: Trial, *, is_held_out: bool = False) -> int:
-    league = league_of(study, trial)
+def episodes_per_round(trial: Trial, *, is_held_out: bool = False) -> int:
+    league = league_of(trial)
     each = trial.study.size_of(trial.arena).held_out if is_held_out else trial.rollouts
     return (league.games if league else len(trial.members)) * each
 
 
-def rounds_planned(study: Study, trial: Trial) -> int:
+def rounds_planned(trial: Trial) -> int:
     """The rounds that a trial seals, held-out ones and each arm of a shadow test included."""
-    arms = len(trial.arms) if study.shadow and study.shadow.plays else 0
+    arms = len(trial.arms) if trial.study.shadow and trial.study.shadow.plays else 0
     return trial.rounds + arms + len(trial.held_out)
 
 
-def episodes_planned(study: Study, trial: Trial) -> int:
-    held_out = len(trial.held_out) * episodes_per_round(study, trial, is_held_out=True)
-    practised = rounds_planned(study, trial) - len(trial.held_out)
-    return practised * episodes_per_round(study, trial) + held_out
+def episodes_planned(trial: Trial) -> int:
+    held_out = len(trial.held_out) * episodes_per_round(trial, is_held_out=True)
+    practised = rounds_planned(trial) - len(trial.held_out)
+    return practised * episodes_per_round(trial) + held_out

@@ -73,13 +73,13 @@ def fork(
         if episode is None and step is None:
             kept = _before_round(change)
         elif episode is None or len(forked) != 1:
-            raise BadInput("to fork at a step, name one --trial and its --episode.")
+            raise BadInput("to fork at a step, name one trial with --trial, and give --episode.")
         elif (channel or without) and round == last:
             raise BadInput("history is read before a round, so leave out --episode and --step.")
         else:
             stream = episode_stream(parent, forked[0], round, episode)
             change = replace(change, stream=stream, step=1 if step is None else step)
-            kept = _before_step(parent, study, forked[0], change)
+            kept = _before_step(parent, forked[0], change)
         if summary_model and study.summary.model not in (None, summary_model):
             raise BadInput(f"the run's summaries are by {study.summary.model}, which must stay.")
         if summary_model and not study.summary.model:
@@ -144,14 +144,14 @@ def _before_round(change: Fork) -> Kept:
     return kept
 
 
-def _before_step(parent: Store, study: Study, trial: Trial, change: Fork) -> Kept:
+def _before_step(parent: Store, trial: Trial, change: Fork) -> Kept:
     assert change.stream
     rows = parent.rows(Place(trial.id, change.round, change.stream))
     ends = [1] + [row.seq + 1 for row in rows if row.kind in ("acted", "missed")]
     last = len(ends) - (rows[-1].kind == "finished")
     if not 1 <= change.step <= last:
         raise BadInput(f"--step must be from 1 to {last}, the episode's last move.")
-    stage, earlier_rounds = partial(stage_of, study, trial), _before_round(change)
+    stage, earlier_rounds = partial(stage_of, trial), _before_round(change)
 
     def kept(place: Place) -> int | None:
         if place[:2] != (trial.id, change.round):

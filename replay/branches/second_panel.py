@@ -51,11 +51,11 @@ async def judge_again(context: RunContext, trial: Trial, past: SealedRounds) -> 
                 await round_.give_up_for([seat.agent for seat in end.seats], name)
             await run_all(round_.in_turn([], n, Finished, partial(judge, n)) for n in ends)
             await round_.seal()
-        context.episodes_done += episodes_per_round(study, trial, is_held_out=bool(arm))
+        context.episodes_done += episodes_per_round(trial, is_held_out=bool(arm))
 
     # A round is done only once it is judged again.
-    context.rounds_done -= rounds_planned(study, trial)
-    context.episodes_done -= episodes_planned(study, trial)
+    context.rounds_done -= rounds_planned(trial)
+    context.episodes_done -= episodes_planned(trial)
     held_out = (one_round(number, HELD_OUT) for number in trial.held_out)
     await run_all([*map(one_round, range(1, trial.rounds + 1)), *held_out])
 

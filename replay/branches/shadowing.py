@@ -43,7 +43,7 @@ def shadow(
         study = parent_study(parent, models)
         for label in {target, focal or target}.difference(agents_of(study)):
             raise unknown("agent", label, agents_of(study))
-        tested = _tested(study, chosen(trials_of(study), trials), target, focal)
+        tested = _tested(chosen(trials_of(study), trials), target, focal)
         last = min(trial.rounds for trial in tested)
         if not 1 <= (number := last if round is None else round) <= last:
             raise BadInput(f"--round must be from 1 to {last}, the run's last.")
@@ -89,7 +89,7 @@ def kept_for(test: Shadow) -> Kept:
     return kept
 
 
-def _tested(study: Study, trials: list[Trial], target: str, focal: str | None) -> list[Trial]:
+def _tested(trials: list[Trial], target: str, focal: str | None) -> list[Trial]:
     if focal is None:
         tested = [trial for trial in trials if target in trial.agents]
         if not tested:

@@ -181,7 +181,7 @@ def _cases(resolved: ResolvedCell, is_reversed: bool) -> Iterator[tuple[str, Cas
     trials = {trial.arena: trial for trial in reversed(resolved.trials)}
     models = {model for label in study.agents for model in models_of(study, label)}
     for name, trial in trials.items():
-        arena, league = resolved.arenas[name], league_of(study, trial)
+        arena, league = resolved.arenas[name], league_of(trial)
         labels = tuple(member.label for member in trial.members)
         scripts = {m: script_of(arena, m, registry) for m in sorted(filter(is_script, models))}
         scripts = {model: kind for model, kind in scripts.items() if not is_own(kind.__module__)}
@@ -208,7 +208,7 @@ def _cases(resolved: ResolvedCell, is_reversed: bool) -> Iterator[tuple[str, Cas
 def _seeds(study: Study, trial: Trial) -> Iterator[tuple[int, int]]:
     """Of three of the study's own worlds. The two tries start in ones that differ in each seed."""
     for number, repeat in (1, 1), (min(2, trial.rounds), 1), (trial.rounds, study.repeats):
-        yield world_seeds(study, replace(trial, repeat=repeat), number)
+        yield world_seeds(replace(trial, repeat=repeat), number)
 
 
 @contextmanager

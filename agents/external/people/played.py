@@ -74,7 +74,7 @@ class Played:
     def _is_through(self, label: str, trial: Trial, number: int, arm: str | None) -> bool:
         if self.store.last(Place(trial.id, number, f"{arm}|seal" if arm else "seal")):
             return True
-        study, league = trial.study, league_of(trial.study, trial)
+        study, league = trial.study, league_of(trial)
         each = study.size_of(trial.arena).held_out if arm == HELD_OUT else trial.rollouts
         members = sum(member.agent == label for member in trial.members)
         most = members * each * (league.most_games_each if league else 1)

@@ -165,7 +165,7 @@ def test_a_run_takes_more_commands_at_once_and_forks_but_has_no_decisions_test(s
     with pytest.raises(BadInput, match=r"workspace\.memory_mb: changed from 4096 to 512"):
         run(settings(1, memory_mb=512), out)
     run(settings(2, commands_at_once=1), out)
-    with pytest.raises(BadInput, match="--decisions cannot"):
+    with pytest.raises(BadInput, match="`focal=None` cannot"):
         shadow(out, tmp_path / "asked.db", target="ada", replacements=["script/random"])
     # The fork finds the environment only if the run names the study's folder.
     forked = fork(out, tmp_path / "fork.db", 2, episode="ada/1", step=7)

@@ -76,7 +76,7 @@ def test_copiers_earn_what_the_round_before_makes_likely(tmp_path):
 def rule_seed_of(path):
     with Store(path) as store:
         study = store.opened().study
-    return trials.world_seeds(study, trials.trials_of(study)[0], 1)[1]
+    return trials.world_seeds(trials.trials_of(study)[0], 1)[1]
 
 
 def test_critical_learners_are_always_right_and_pay_only_after_a_change(tmp_path):

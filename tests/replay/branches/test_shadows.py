@@ -193,8 +193,8 @@ def test_a_script_agrees_with_itself_and_another_gives_legal_moves(tmp_path, are
         (PAIR | {"target": "bob"}, "bob"),
         (PAIR | {"round": 3}, "from 1 to 2"),
         (PAIR | {"trials": ["*/self/*"]}, "under `social`"),
-        (PAIR | {"episode": "game-1"}, "--decisions"),
-        ({"target": "bo", "control": True}, "--focal"),
+        (PAIR | {"episode": "game-1"}, "`focal=None`"),
+        ({"target": "bo", "control": True}, "`focal`"),
     ],
 )
 def test_a_test_that_cannot_work_is_refused(exploited, tmp_path, options, message):

@@ -101,7 +101,11 @@ def moving(choose):
     return {"script": type("Mover", (Script,), {"move": lambda script, game: choose()})}
 
 
-@pytest.mark.parametrize("entry", entry_points(group="kibitz.arenas"), ids=lambda entry: entry.name)
+# `tasks` needs a study's folder, and is checked with each of its scorers in its own tests.
+REGISTERED = [entry for entry in entry_points(group="kibitz.arenas") if entry.name != "tasks"]
+
+
+@pytest.mark.parametrize("entry", REGISTERED, ids=lambda entry: entry.name)
 def test_every_registered_arena_conforms(entry):
     arena = entry.load()
     stand_in = {

@@ -47,5 +47,5 @@ def test_check_gives_the_plug_ins_own_line(tmp_path, monkeypatch):
 def test_results_print_as_their_commands_do(tmp_path):
     path = run(study(), tmp_path / "run.db")
 
-    assert str(report(path)).startswith("drugwars, channel full\nagent")
+    assert str(report(path)).startswith("2 agents played 12 episodes of drugwars")
     assert str(replay(path)).startswith("Verified")
