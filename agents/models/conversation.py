@@ -1,6 +1,6 @@
 """One conversation with a model. Each message is encoded once, and each reply is an effect."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
 from secrets import randbits
@@ -68,13 +68,14 @@ class Conversation:
 
     async def ask(self, reject: Objection | None = None, *, again: bool = False) -> Reply:
         """Get the next reply. `again` says that an answer to this very request was rejected."""
-        stream, failures, cut_at = self._caller.stream, Counter[str](), 0
+        stream, cut_at = self._caller.stream, 0
+        failures: defaultdict[str, int] = defaultdict(int)
         limits = self._caller.route.latest_limits
         limit = limits.get(stream.place.purpose) if limits else None
         while True:
             logged = stream.upcoming()
             change = logged or self._change_ahead()
-            if not isinstance(change, Trimmed | Adapted):
+            if not isinstance(change, (Trimmed, Adapted)):
                 fields = (
                     logged.fields if isinstance(logged, Replied) else self._fields(again, limit)
                 )
@@ -104,7 +105,7 @@ class Conversation:
                     return reply
             self.follow(change)
 
-    def _keep_trims_through(self, stop: Suspension, failures: Counter[str]) -> None:
+    def _keep_trims_through(self, stop: Suspension, failures: defaultdict[str, int]) -> None:
         """Through an outage, Ctrl-C or the cap, a trim that the server asked for still holds."""
         if not (stop.lasting or failures["bad_request"]):
             self._caller.stream.doubts.pop(self, None)
@@ -137,7 +138,8 @@ class Conversation:
         return times == 1 and bool(is_new_cut or self._may_be_an_overflow(failed))
 
     def _surely_fits(self) -> bool:
-        return 3 * self._transcript.tokens < (self._caller.route.window_tokens or 0)
+        window = self._caller.route.window_tokens
+        return window is not None and 3 * self._transcript.tokens < window
 
     def _may_be_an_overflow(self, failed: CallFailed) -> bool:
         """In whatever words, if the server took this conversation while it was shorter."""
@@ -172,8 +174,8 @@ class Conversation:
         return self._transcript.shortening(_SHARE_KEPT, "overflow")
 
     def _over_threshold(self) -> Trimmed | None:
-        threshold, tokens = self._caller.route.context_tokens, self._transcript.tokens
-        if threshold is None or tokens <= threshold:
+        threshold = self._caller.route.context_tokens
+        if threshold is None or (tokens := self._transcript.tokens) <= threshold:
             return None
         how = self._transcript.shortening(_SHARE_KEPT * threshold / tokens, "threshold")
         # Unless the user set the threshold, no text loses its middle while it may yet fit.

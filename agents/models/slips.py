@@ -42,14 +42,14 @@ def repaired(action: Action, tools: Sequence[Tool]) -> Action:
     """The action as it was meant, with each kind of repair named. What is unclear is left."""
     if (tool := tool_named(action.tool, tools)) is None:
         return action
+    if tool.name == action.tool and _fit(action.arguments, tool):
+        return action
     named = _with_own_names(action.arguments, tool)
     typed = {
         name: _meant(value, tool.arguments[name]) if name in tool.arguments else value
         for name, value in named.items()
         if value is not None or name not in tool.optional
     }
-    if tool.name == action.tool and named is action.arguments and _is_same(typed, named):
-        return action
     kinds = {
         "tool_name": tool.name != action.tool,
         "argument_name": named is not action.arguments,
@@ -63,6 +63,14 @@ def is_complete(action: Action, tools: Sequence[Tool]) -> bool:
     """Whether it names a tool, and each argument that the tool needs."""
     tool = tool_named(action.tool, tools)
     return bool(tool and tool.arguments.keys() <= {*action.arguments, *tool.optional})
+
+
+def _fit(arguments: dict[str, Any], tool: Tool) -> bool:
+    for name, value in arguments.items():
+        schema = tool.arguments.get(name)
+        if schema is None or value is None or _meant(value, schema) is not value:
+            return False
+    return True
 
 
 def _is_same(one: dict[str, Any], other: dict[str, Any]) -> bool:

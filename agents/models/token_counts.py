@@ -17,7 +17,9 @@ class TokenCounts:
         """The counts that cut prompts have come back with."""
         self._model = model
         self._seen: set[int] = set()
-        self._latest: deque[tuple[int, int]] = deque(maxlen=_REPLIES_COMPARED)
+        self._latest = deque[int](maxlen=_REPLIES_COMPARED)
+        self._sizes = deque[int](maxlen=_REPLIES_COMPARED)
+        """Of the prompts that had the latest counts."""
         self._stuck_at = 0
 
     @property
@@ -34,13 +36,18 @@ class TokenCounts:
         replies.append((count, seq))
         if not self.is_counting:
             self._seen.add(count)
-        self._latest.append((count, size_bytes))
-        sizes = {size for other, size in self._latest if other == count}
-        is_suspect = is_a_window(count) or (self.is_counting and count >= _SMALLEST_CUT_TOKENS)
-        if is_suspect and len(sizes) > 3 - is_a_window(count) and max(sizes) > 1.03 * min(sizes):
+        self._latest.append(count)
+        self._sizes.append(size_bytes)
+        if self._latest.count(count) > 2 and self._comes_for_several_sizes(count):
             self._stuck_at = count
         if self.is_stuck_at(count):
             raise self._stop()
+
+    def _comes_for_several_sizes(self, count: int) -> bool:
+        latest = zip(self._latest, self._sizes, strict=True)
+        sizes = {size for other, size in latest if other == count}
+        is_suspect = is_a_window(count) or (self.is_counting and count >= _SMALLEST_CUT_TOKENS)
+        return is_suspect and len(sizes) > 3 - is_a_window(count) and max(sizes) > 1.03 * min(sizes)
 
     def take_cut(self, stream: Stream, count: int) -> None:
         """Take the count of a prompt that was cut. Raises if a reply with that count was played."""

@@ -40,6 +40,19 @@ class Response(NamedTuple):
     body: bytes
 
 
+class _Request(httpx.Request):
+    """With its body and headers as they are. httpx would copy and decode them for every call."""
+
+    def __init__(self, method: str, url: httpx.URL, headers: httpx.Headers, body: bytes) -> None:
+        # With a stream, httpx leaves the headers to aiohttp.
+        super().__init__(method, url, stream=httpx.ByteStream(body), extensions=_TIME_OUTS)
+        self.headers, self._whole_body = headers, body
+
+    @property
+    def content(self) -> bytes:
+        return self._whole_body
+
+
 class Transport:
     def __init__(
         self, url: str, headers: dict[str, str], variables: Mapping[str, str], method: str = "POST"
@@ -55,11 +68,7 @@ class Transport:
 
     async def post(self, body: bytes, timeout_s: float) -> Response:
         """One attempt. The time-out covers all of it, since padding resets a read time-out."""
-        stream = httpx.ByteStream(body)  # With a stream, httpx leaves the headers to aiohttp.
-        request = httpx.Request(
-            self._method, self._url, headers=self._headers, stream=stream, extensions=_TIME_OUTS
-        )
-        request.read()
+        request = _Request(self._method, self._url, self._headers, body)
         try:
             async with asyncio.timeout(timeout_s):
                 response = await self._transport.handle_async_request(request)

@@ -118,15 +118,17 @@ class WatchedSeat:
         return self._first_miss_at if is_doubted else None
 
     async def ask(self, ask: Callable[[], Awaitable[T]]) -> T:
-        record, now = self._record, anyio.current_time
+        record = self._record
         self._asked_at = self._stream.seq
         record.asking += 1
         try:
             if self._stream.upcoming() is None:
                 await self._watch.turn(record, self._stream.place)
-            began = now()
+            if record.has_acted:  # Only a model that has yet to act is waited for.
+                return await ask()
+            began = anyio.current_time()
             reply = await ask()
-            self._reply_s = now() - began
+            self._reply_s = anyio.current_time() - began
             return reply
         except Suspension as stop:
             # What a model cannot do once, it will not do in the other trials.

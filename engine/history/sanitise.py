@@ -41,6 +41,19 @@ _RULES = [
 ]
 _TERMINAL = re.compile(rf"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*\x07?|{_CONTROL}")
 
+# One character is ruled out many times faster than several, and each hint holds one of these.
+_RARE = "@\\</_-ABJx"
+_HINTS_BY_CHARACTER: dict[str, set[str]] = {}
+for _hint in (hint for _, hints, _ in _RULES for hint in hints):
+    _HINTS_BY_CHARACTER.setdefault(next(c for c in _RARE if c in _hint), set()).add(_hint)
+
+
+def _holds_a_hint(text: str) -> bool:
+    for character, hints in _HINTS_BY_CHARACTER.items():
+        if character in text and any(map(text.__contains__, hints)):
+            return True
+    return False
+
 
 def holds_a_key(text: str) -> bool:
     """Of the rules, only those that seldom match a program or ordinary data."""
@@ -64,11 +77,11 @@ class Sanitiser:
             text, found = _TERMINAL.subn("", text)
             if found:
                 self.counts["control"] += found
+        if not _holds_a_hint(text):
+            return text
         for name, hints, pattern in _RULES:
-            for hint in hints:
-                if hint in text:
-                    text, found = pattern.subn(f"[redacted:{name}]", text)
-                    if found:
-                        self.counts[name] += found
-                    break
+            if any(map(text.__contains__, hints)):
+                text, found = pattern.subn(f"[redacted:{name}]", text)
+                if found:
+                    self.counts[name] += found
         return text

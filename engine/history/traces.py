@@ -116,9 +116,11 @@ def indented(text: str) -> str:
 
 
 def _cleaned(value: Any, clean: Callable[[str], str]) -> Any:
+    if isinstance(value, str):
+        return clean(value)
     if isinstance(value, dict):
         pairs = cast(dict[Any, Any], value).items()
         return {clean(k) if isinstance(k, str) else k: _cleaned(v, clean) for k, v in pairs}
     if isinstance(value, list | tuple):
         return [_cleaned(item, clean) for item in cast(list[Any], value)]
-    return clean(value) if isinstance(value, str) else value
+    return value

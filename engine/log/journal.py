@@ -213,10 +213,11 @@ class Stream:
             self._log.flush()
         else:
             raise EndOfLog(self.place, self.seq)
-        for call in cast(EffectT, event).calls:
+        effect = cast(EffectT, event)
+        for call in effect.calls:
             self.tallies[seat].add(call.usage, call.usd)
             self.seconds += call.seconds
-        return cast(EffectT, event)
+        return effect
 
     def expect_end(self, otherwise: str) -> None:
         if self.seq < len(self._logged):

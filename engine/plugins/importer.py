@@ -3,11 +3,10 @@
 Python keeps one module of each name for the whole process, so two folders' `helper.py` would mix.
 """
 
-import ast
 import builtins
 import sys
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from importlib.util import module_from_spec, spec_from_file_location
 from itertools import count
@@ -17,6 +16,7 @@ from typing import Any
 
 from .blame import PREFIX
 from .files import Files, is_installed, locations
+from .syntax import compiled, outline
 
 _numbers = count(1)
 _importers: dict[str, "Importer"] = {}
@@ -129,7 +129,7 @@ class Importer:
         if path in self._walked or path.suffix != ".py":
             return
         self._walked.add(path)
-        for name, level in _imports(self.files.source(path)):
+        for name, level in outline(self.files.source(path)).imports:
             top = name.partition(".")[0]
             if level:
                 within = [str(folder) for folder in path.parents[level - 1 : level]]
@@ -146,20 +146,6 @@ class Importer:
                 within = list((spec and spec.submodule_search_locations) or ())
 
 
-def _imports(source: bytes) -> Iterator[tuple[str, int]]:
-    """Each dotted name that may be a module, with the number of dots before it."""
-    try:
-        tree = ast.parse(source)
-    except (SyntaxError, ValueError):
-        return  # Python reports that if it is ever imported.
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import):
-            yield from ((alias.name, 0) for alias in node.names)
-        elif isinstance(node, ast.ImportFrom):
-            start = f"{node.module}." if node.module else ""
-            yield from ((start + alias.name, node.level) for alias in node.names)
-
-
 class _Loader(SourceFileLoader):
     """Executes the source that the run keeps. Cached bytecode could be that of an earlier edit."""
 
@@ -167,7 +153,7 @@ class _Loader(SourceFileLoader):
         importer = _importers[self.name.partition(".")[0]]
         source = importer.files.source(Path(self.path))
         vars(module)["__builtins__"] = importer.builtins
-        exec(compile(source, self.path, "exec", dont_inherit=True), vars(module))
+        exec(compiled(source, self.path), vars(module))
 
 
 class _Finder:

@@ -142,7 +142,7 @@ def own_copy(action: Action) -> Action:
 def step(value: object) -> Step:
     if not isinstance(value, Step):
         refuse("a Step", value)
-    if not isinstance(cast(object, value.game), Game):
+    if not isinstance(value.game, Game):  # pyright: ignore[reportUnnecessaryIsInstance]
         refuse("a Step whose `game` is a Game", value.game)
     result = text(value.result, "a Step whose `result` is text")
     refused = text(value.refused, "a Step whose `refused` is an error code as text")
@@ -197,7 +197,7 @@ game_or_need: Callable[[object], Game | Need[Game]] = partial(or_need, partial(i
 
 def tools(value: object, sound: list[Tool] | None = None) -> list[Tool]:
     """`sound` has been checked before, and most games offer the same again."""
-    if sound and type(value) in (list, tuple) and [*cast(Sequence[Any], value)] == sound:
+    if sound and type(value) in (list, tuple) and [*cast("Sequence[Any]", value)] == sound:
         return sound
     found = _listed(value, Tool, "a list of Tools")
     for tool in found:

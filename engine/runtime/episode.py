@@ -129,7 +129,8 @@ async def play(
             faults[seat][move.cause] += 1
         else:
             record(Acted(move, step.result, step.refused, seat, step.fallback, redrawn))
-            repairs[seat].update(move.repairs)
+            for repair in move.repairs:
+                repairs[seat][repair] += 1
             if step.refused:
                 faults[seat]["illegal"] += 1
         moves[seat] += 1

@@ -4,7 +4,6 @@ A user's plug-ins are loaded and tried twice, in opposite orders, and must give 
 would stop a run, or keep it from resuming, is refused here.
 """
 
-import ast
 import random
 import sys
 import time
@@ -13,7 +12,7 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from traceback import walk_tb
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import anyio
 import msgspec
@@ -32,6 +31,7 @@ from ...engine.plugins import returns
 from ...engine.plugins.blame import ask, blaming, is_own, is_plugin, read
 from ...engine.plugins.chance import UNSEEDED
 from ...engine.plugins.connections import Connects
+from ...engine.plugins.syntax import outline
 from ...engine.plugins.watchdog import watched
 from ...engine.services.workers import in_a_worker
 from ...engine.study.forks import models_of
@@ -69,8 +69,8 @@ async def check_quickly(resolved: ResolvedStudy) -> None:
         second = second or _texts(await _tried(study, folder, is_reversed=True))
         for name, calls in first.items():
             for call, (result, drawn) in zip(calls, second.get(name, ()), strict=False):
-                with blaming(call.owner, call.name):
-                    if (call.result, call.drawn) != (result, drawn):
+                if (call.result, call.drawn) != (result, drawn):
+                    with blaming(call.owner, call.name):
                         raise Unusable(UNSEEDED if call.drawn != drawn else _DIFFERS)
     except PluginError as error:
         raise PluginError(
@@ -80,20 +80,12 @@ async def check_quickly(resolved: ResolvedStudy) -> None:
 
 def _may_hash(resolved: ResolvedStudy) -> bool:
     """Texts hash differently in each process. Starting one takes longer than all the rest."""
-    files = resolved.registry.files
-    nodes: list[ast.AST] = []
-    for file in files.by_name.values():
-        with suppress(SyntaxError, ValueError):
-            nodes += ast.walk(ast.parse(file.source or ""))
+    sources = (file.source or b"" for file in resolved.registry.files.by_name.values())
     is_installed = any(".py:" not in name for _, name in resolved.registry.plugins)
-    return is_installed or any(
-        isinstance(node, ast.Set | ast.SetComp)
-        or getattr(node, "id", getattr(node, "attr", "")) in _HASHED
-        for node in nodes
-    )
+    return is_installed or any(outline(source).names & _HASHED for source in sources)
 
 
-class _Call(NamedTuple):
+class _Call(msgspec.Struct):
     owner: object
     name: str
     result: str
@@ -102,7 +94,7 @@ class _Call(NamedTuple):
 
 
 def _texts(tried: dict[str, list[_Call]]) -> dict[str, list[tuple[str, str]]]:
-    return {name: [call[2:] for call in calls] for name, calls in tried.items()}
+    return {name: [(call.result, call.drawn) for call in calls] for name, calls in tried.items()}
 
 
 def tried_elsewhere(settings: dict[str, Any]) -> dict[str, list[tuple[str, str]]]:
@@ -135,10 +127,13 @@ def _global_chance(seed: int) -> Generator[Callable[[], str]]:
         restore.append(partial(numpy.set_state, numpy.get_state()))
 
     def drawn() -> str:
-        used = [found for shared, twin in pairs if (found := shared.random()) != twin.random()]
+        used = ""
+        for shared, twin in pairs:
+            if (found := shared.random()) != twin.random():
+                used += f"{found!r} "
         for shared, twin in pairs if used else ():
             shared.seed(seed), twin.seed(seed)  # pyright: ignore[reportUnusedExpression]
-        return repr(used)
+        return used
 
     drawn()
     try:
@@ -170,7 +165,7 @@ def _as_logged(result: object) -> object:
         return result.result, result.refused, result.fallback
     if isinstance(result, Need):
         return msgspec.json.encode(cast(Need[Any], result).request, enc_hook=lambda _: None)
-    return None if isinstance(result, Game | Script) else result
+    return None if isinstance(result, (Game, Script)) else result
 
 
 Case = Callable[[_Watch], Awaitable[None]]
@@ -226,9 +221,12 @@ def _on_made_up_input() -> Generator[None]:
 class _Examples(Script):
     """For an arena without the script `random`."""
 
+    _tools: list[Tool] | None = None
+
     def move(self, game: Game) -> Action:
         with suppress(LookupError):
-            tool = self.random.choice(ask(game, "tools", returns.tools))
+            self._tools = ask(game, "tools", partial(returns.tools, sound=self._tools))
+            tool = self.random.choice(self._tools)
             return Action(tool.name, {n: example_of(s) for n, s in tool.arguments.items()})
         return Action("")
 

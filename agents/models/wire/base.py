@@ -228,7 +228,7 @@ def arguments_of(given: object, *, cut: bool = False) -> dict[str, Any] | None:
             return None
     if not isinstance(given, dict):
         return None
-    arguments = cast(dict[str, Any], given)
+    arguments = cast("dict[str, Any]", given)
     return arguments if _is_shallow(arguments, MAX_ARGUMENT_DEPTH) else None
 
 
@@ -294,12 +294,12 @@ def _is_shallow(value: dict[str, Any] | list[Any], depth: int) -> bool:
 
 def table(value: object) -> dict[str, Any]:
     """A JSON object, or an empty one in place of anything else."""
-    return cast(dict[str, Any], value) if type(value) is dict else {}
+    return value if type(value) is dict else {}  # pyright: ignore[reportUnknownVariableType]
 
 
 def items(value: object) -> list[dict[str, Any]]:
     """The objects in a JSON list, or none in place of anything else."""
-    return [v for v in cast(list[Any], value) if type(v) is dict] if type(value) is list else []
+    return [v for v in cast("list[Any]", value) if type(v) is dict] if type(value) is list else []
 
 
 def string(value: object) -> str:
@@ -321,7 +321,7 @@ def charge(usage: dict[str, Any]) -> float | None:
 
 
 def _usd(value: object) -> float | None:
-    return value if isinstance(value, int | float) and 0 <= value < 1e9 else None
+    return value if isinstance(value, (int, float)) and 0 <= value < 1e9 else None
 
 
 def joined(parts: object, kind: str, key: str = "text") -> str:

@@ -120,9 +120,9 @@ class Chat(Wire):
             raise failure(200, encode({"error": error}))
         is_sensitive = completion.input_sensitive or completion.output_sensitive
         ending = "sensitive" if is_sensitive else _ending(choice)
-        if not fields and finish_of(ending) == "stop":
-            raise failure(200, body)
         cut = finish_of(ending) != "stop"
+        if not (fields or cut):
+            raise failure(200, body)
         calls = [_call(sent, cut) for sent in _sent_calls(fields)]
         content = fields.get("content")
         thought, text = split_reasoning(string(content) or joined(content, "text"))
@@ -148,8 +148,9 @@ def _ending(choice: _Choice) -> str | None:
     """A gateway may call any ending `stop`, and keep the upstream's word beside it."""
     given, native = choice.finish_reason, string(choice.native_finish_reason)
     # The upstream's words for a finished turn are too many to know, so only its faults count.
-    is_fault = finish_of(native) in ("length", "filtered") or _UPSTREAM_FAULT.search(native)
-    return native if is_fault else None if given is None else str(given)
+    if native and (finish_of(native) in ("length", "filtered") or _UPSTREAM_FAULT.search(native)):
+        return native
+    return None if given is None else str(given)
 
 
 def _sent_calls(message: dict[str, Any]) -> list[dict[str, Any]]:

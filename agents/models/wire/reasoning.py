@@ -53,7 +53,7 @@ _ANY_MARK = re.compile(
     ),
     _FLAGS,
 )
-_MAY_HOLD_MARKS = re.compile(r"[<\[◁]|assistant[fc]|\AHere")
+_SIGNS_OF_MARKS = ("<", "[", "◁", "assistantf", "assistantc")
 _AROUND_ANSWERS = re.compile(
     rf"{_ASSISTANT}(?:<\|channel\|>final|to=user)<\|message\|>|<\|(?:START|END)_(?:RESPONSE|TEXT)\|>"
     r"|<\|(?:open|close)\|>response<\|sep\|>|<\|(?:begin|end)_of_(?:solution|box)\|>"
@@ -72,7 +72,7 @@ _WORDS = ("text", "thinking", "summary", "content")
 
 def split_reasoning(content: str) -> tuple[str, str]:
     """The reasoning in a text, and the rest. A block that is never closed runs to the end."""
-    if not _MAY_HOLD_MARKS.search(content):
+    if not (any(map(content.__contains__, _SIGNS_OF_MARKS)) or content.startswith("Here")):
         return "", content
     thoughts, said, at, search_from = list[str](), list[str](), 0, 0
     unclosed = set[int]()
