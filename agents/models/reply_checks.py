@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Collection, Sequence
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from ...engine.arena import Tool
 from ...engine.log.events import Usage
@@ -19,7 +20,7 @@ _SLACK_TOKENS = 16
 _ERROR_TEXT = re.compile(r"\W*(?:\w+ )?error\b", re.IGNORECASE)
 
 
-class Expected(NamedTuple):
+class Expected(Struct, frozen=True):
     """What a conversation knows about the reply to its next request."""
 
     least_tokens: int = 0

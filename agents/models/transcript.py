@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import NamedTuple
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from ...engine.arena import Tool
@@ -19,7 +19,7 @@ _IMAGE_BYTES = 6000
 Results = Sequence[tuple[str, Text]]
 
 
-class _Exchange(NamedTuple):
+class _Exchange(Struct, frozen=True):
     echo: list[bytes]
     answer: list[bytes]
     size_bytes: int
@@ -139,7 +139,7 @@ class Transcript:
             self._latest = [(call, cut(found)) for call, found in results], cut(text)
             if kept:
                 answer, tokens = self._wire.answer(*self._latest), least_tokens(self._latest_text())
-                kept[-1] = kept[-1]._replace(answer=answer, least_tokens=tokens)
+                kept[-1] = replace(kept[-1], answer=answer, least_tokens=tokens)
         self._open()
         self._exchanges = []
         for exchange in kept:

@@ -41,11 +41,11 @@ class Response(NamedTuple):
 
 
 class _Request(httpx.Request):
-    """With its body and headers as they are. httpx would copy and decode them for every call."""
+    """Spares httpx reading the body back, and finding the headers' encoding, for every call."""
 
     def __init__(self, method: str, url: httpx.URL, headers: httpx.Headers, body: bytes) -> None:
-        # With a stream, httpx leaves the headers to aiohttp.
-        super().__init__(method, url, stream=httpx.ByteStream(body), extensions=_TIME_OUTS)
+        stream = httpx.ByteStream(body)  # With a stream, httpx leaves the headers to aiohttp.
+        super().__init__(method, url, headers=headers, stream=stream, extensions=_TIME_OUTS)
         self.headers, self._whole_body = headers, body
 
     @property

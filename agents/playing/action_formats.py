@@ -45,7 +45,7 @@ class ActionFormat:
             return [Miss("refusal")]
         declared = self._declared(reply, tools)
         # Whatever the mode, a model may fall back on the tool calls that it was trained to make.
-        if all(isinstance(action, Miss) for action in declared):
+        if Action not in map(type, declared):
             declared = _actions_of(reply.calls, reply.text) or _in_text(reply, tools) or declared
         return [repaired(a, tools) if isinstance(a, Action) else a for a in declared] or [
             Miss("no_action")
@@ -59,17 +59,16 @@ class ActionFormat:
         results: Sequence[Text],
     ) -> None:
         """Give the results of the first of `actions`, as many as were run."""
-        prompts, calls = (
-            conversation.prompts,
-            reply.calls or self._restated(conversation, reply, tools),
-        )
+        prompts = conversation.prompts
+        calls = reply.calls or self._restated(conversation, reply, tools)
         # Actions that the text declared need not match any calls that came with it.
         if len(results) > max(len(calls), 1):
             results = [self._joined(results, prompts)]
-        if calls:
+        if len(calls) > len(results):
             name = "several_not_run" if self._several else "play_further_call"
-            not_run = ([prompts.text(name)] for _ in range(len(results), len(calls)))
-            conversation.answer([*results, *not_run])
+            results = [*results, *([prompts.text(name)] for _ in calls[len(results) :])]
+        if calls:
+            conversation.answer(results)
         else:
             conversation.answer((), results[0])
 

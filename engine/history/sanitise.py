@@ -43,15 +43,16 @@ _TERMINAL = re.compile(rf"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*\x07?|{_CO
 
 # One character is ruled out many times faster than several, and each hint holds one of these.
 _RARE = "@\\</_-ABJx"
-_HINTS_BY_CHARACTER: dict[str, set[str]] = {}
-for _hint in (hint for _, hints, _ in _RULES for hint in hints):
-    _HINTS_BY_CHARACTER.setdefault(next(c for c in _RARE if c in _hint), set()).add(_hint)
+_RAREST = {hint: next(c for c in _RARE if c in hint) for _, hints, _ in _RULES for hint in hints}
+_HINTS_BY_CHARACTER = {c: [hint for hint in _RAREST if _RAREST[hint] == c] for c in _RARE}
 
 
 def _holds_a_hint(text: str) -> bool:
-    for character, hints in _HINTS_BY_CHARACTER.items():
-        if character in text and any(map(text.__contains__, hints)):
-            return True
+    for character in _RARE:
+        if character in text:
+            for hint in _HINTS_BY_CHARACTER[character]:
+                if hint in text:
+                    return True
     return False
 
 

@@ -5,7 +5,7 @@ import json
 import re
 from collections.abc import Sequence
 from itertools import groupby
-from typing import Any, ClassVar, NamedTuple, cast
+from typing import Any, ClassVar, cast
 
 import msgspec
 from msgspec import Struct
@@ -90,7 +90,7 @@ class Reply(Struct):
         return not self.calls and not self.text.strip()
 
 
-class Said(NamedTuple):
+class Said(Struct, frozen=True):
     """The part of a reply that goes back: as it arrived, and decoded."""
 
     raw: bytes
