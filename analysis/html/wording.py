@@ -1,15 +1,15 @@
 """Figures and names as they are set in print."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import partial
-from typing import TypeVar
 
 from ...engine import printing
 from ...engine.printing import NOTHING as NOTHING
 from ...engine.printing import InArena as InArena
 from ...engine.printing import InChannel as InChannel
-
-RowT = TypeVar("RowT")
+from ..rows import counted as counted
+from ..rows import grouped as grouped
+from ..rows import listed as listed
 
 
 def _typeset(show: Callable[..., str]) -> Callable[..., str]:
@@ -25,6 +25,7 @@ def fixed(places: int, scale: float = 1, sign: str = "", unit: str = "") -> Call
 
 whole, tenths, hundredths = fixed(0), fixed(1), fixed(2)
 percent, points = _typeset(printing.percent), _typeset(printing.points)
+whole_points = fixed(0, 100, "+")
 score = _typeset(partial(printing.number, places=2))
 p_value, usd, tokens = printing.probability, printing.dollars, printing.count
 channel, place = printing.channel_of, printing.heading
@@ -56,17 +57,3 @@ def plain(value: object) -> str:
     if value is None:
         return NOTHING
     return "".join(letter if letter.isprintable() else " " for letter in str(value))
-
-
-def listed(names: Iterable[object], most: int = 12) -> str:
-    shown = [str(name) for name in dict.fromkeys(names)]
-    if len(shown) > most:
-        shown[most:] = [f"{len(shown) - most} more"]
-    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
-
-
-def grouped(rows: Iterable[RowT], key: Callable[[RowT], str]) -> dict[str, list[RowT]]:
-    groups: dict[str, list[RowT]] = {}
-    for row in rows:
-        groups.setdefault(key(row), []).append(row)
-    return groups
