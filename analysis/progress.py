@@ -64,7 +64,7 @@ class Status(Printable, frozen=True):
 
     def _paragraphs(self) -> Iterator[str]:
         running = f"running, or killed; last event {self.idle_s:,.0f} s ago"
-        yield table(["state", running if self.state == "open" else self.state], self._rows())
+        yield table(["state", running if self.state == "open" else self.state], self.figures())
         if self.origin:
             yield (
                 f"{self.rounds_inherited:,} of the rounds were copied from {self.origin}. "
@@ -73,7 +73,7 @@ class Status(Printable, frozen=True):
         for held in self.suspended:
             yield f"{len(held.trials)} trial(s) held, such as {held.trials[0]}:\n  {held.reason}"
 
-    def _rows(self) -> Iterator[tuple[str, str]]:
+    def figures(self) -> Iterator[tuple[str, str]]:
         yield "trials", f"{self.trials_done:,} of {self.trials:,}"
         yield "rounds", f"{self.rounds_done:,} of {self.rounds:,}"
         yield "episodes", f"{self.episodes_done:,} of {self.episodes:,}"
@@ -182,7 +182,7 @@ def work_of(store: Store, study: Study) -> Iterator[Work]:
     query = "SELECT trial, round, stream FROM events WHERE id < ? AND seq = 0"
     copied = list(map(Place._make, store.query(query, [store.inherited()])))
     begun, ended = set(map(key_of, copied)), {key_of(p) for p in copied if p.purpose == "seal"}
-    asks, seats = study.shadow and not study.shadow.focal, seats_to_compare(store, study)
+    asks, seats = study.shadow and not study.shadow.plays, seats_to_compare(store, study)
     for trial in trials_of(study):
         rounds = [(number, None) for number in range(1, trial.rounds + 1)]
         arms = *trial.arms, *(Arm(HELD_OUT, number, None) for number in trial.held_out)

@@ -16,6 +16,7 @@ from ..engine.study.trials import episodes_planned, trials_of
 from . import caveats
 from .branches.decisions import Agreement, Decisions, decisions
 from .branches.forks import Change, changes
+from .branches.influence import RECORDS, InfluenceTest, influence_test, of_readers
 from .branches.shadow import Replacement, ShadowTest, shadow_test
 from .comparing import paths_of
 from .contrasts.comparisons import Compared, Contrast, Question, compared
@@ -63,6 +64,7 @@ class Report(Printable, frozen=True, kw_only=True):
     given_up: list[GivenUp]
     shadow: ShadowTest | None
     decisions: Decisions | None
+    influence_test: InfluenceTest | None
     contrasts: list[Contrast]
     effects: list[Effect]
     effects_since_fork: list[Effect]
@@ -94,6 +96,11 @@ class Report(Printable, frozen=True, kw_only=True):
     spending: list[Spending]
     served: list[ServedBy]
     caveats: list[str]
+
+    @property
+    def is_partial(self) -> bool:
+        """Whether it is a test that holds only a part of its parent's past."""
+        return bool(self.shadow or self.decisions or self.influence_test)
 
     def frame(self, table: str) -> "pandas.DataFrame":
         """One of its tables, by its name in JSON, such as `effects` or `channels.means`."""
@@ -158,10 +165,11 @@ def _default_contrasts(run: RunData) -> dict[str, list[Compared]]:
         factors.append("agent")
     # An annotation was paid for to be seen, though it is exploratory unless declared.
     metrics = [None, *(name for name in run.labelled if name not in run.study.analysis.metrics)]
-    return {
+    rows = {
         by: [found for metric in metrics for found in compared(run.units, Question(by, metric))]
         for by in factors
     }
+    return rows | {RECORDS: readers} if (readers := of_readers(run)) else rows
 
 
 def _report(run: RunData, influence: bool) -> Report:
@@ -172,7 +180,8 @@ def _report(run: RunData, influence: bool) -> Report:
         """A table keeps its metric when the study declares another, and is then exploratory."""
         own = [found for found in contrasts[by] if found.row.metric == metric]
         is_whole = own and not any(found.row.metric == "held_out" for found in contrasts[by])
-        return own if is_whole else compared(run.units, Question(by, metric))
+        found = own if is_whole else compared(run.units, Question(by, metric))
+        return [one for one in found if one.is_first]
 
     def each(table: Callable[[CellData], Iterable[RowT]]) -> list[RowT]:
         return [_in_cell(row, cell) for cell in cells for row in table(cell)]
@@ -217,6 +226,7 @@ def _report(run: RunData, influence: bool) -> Report:
         given_up=run.missing,
         shadow=shadow_test(study, run.rows, run.missing),
         decisions=decisions(store, study),
+        influence_test=influence_test(study, rows),
         contrasts=rows,
         effects=deltas,
         effects_since_fork=since_fork,

@@ -3,6 +3,7 @@
 from .annotating.command import annotate
 from .annotating.summary import Annotating
 from .branches.forking import fork
+from .branches.influencing import influence
 from .branches.rejudging import rejudge
 from .branches.shadowing import shadow
 from .channel_preview import Preview, preview
@@ -27,6 +28,7 @@ __all__ = [
     "check_channel",
     "diff",
     "fork",
+    "influence",
     "merge",
     "preview",
     "rejudge",

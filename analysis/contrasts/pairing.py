@@ -9,12 +9,13 @@ import numpy as np
 
 from ...engine.study.names import base_of
 from .metrics import Metric, counts_of
+from .populations import BEST, depends_on_size
 from .runs import Unit
-from .samples import Array, Flags, Sample, Term, combined, paired
+from .samples import Array, Flags, Sample, Term, combined, mean, paired
 from .verdicts import Claim, if_failing, if_missing
 
 LEAST_SHARE_OF_PAIRS = 0.8
-_OF_RANKS = ("score", "held_out", "rank")
+_OF_RANKS = ("score", "held_out", "rank", BEST)
 MATCH_POINTS = "match points always average 0.5 under self"
 
 Span = tuple[int, int]
@@ -88,12 +89,14 @@ def pair(a: Side, b: Side, metric: Metric, windows: dict[str, Span], repeats: li
 
     sides, gaps = (finished(a), finished(b)), (unanswered(a), unanswered(b))
     missing = (gaps[0][0], gaps[1][0]) if metric.is_labelled else None
-    kept = counted(sides[0] & sides[1], whole=metric.of_suite)
+    kept = counted(sides[0] & sides[1], whole=metric.of_suite or metric.over_rounds is not mean)
     lengths = [*map(len, rounds.values())]
     if metric.is_held_out and not min(lengths):
         return Paired(Claim(None, "no held-out episodes follow these rounds"), [], [], [], 0, 0, [])
     if (is_short := min(lengths) < metric.fewest_rounds) or not kept.any():
         note = "needs at least 2 rounds" if is_short else "too few rounds finished"
+        if metric.of_population and any(_lacks(unit, metric) for unit in games):
+            note = "one side has no such behaviour to measure"
         return Paired(Claim(None, note), [], [], [], 0, kept.size, [], missing)
     used = kept.any(1)
     masks = dict(zip(windows, np.hsplit(kept[used], np.cumsum(lengths)[:-1]), strict=True))
@@ -110,11 +113,12 @@ def pair(a: Side, b: Side, metric: Metric, windows: dict[str, Span], repeats: li
         *(if_missing(*gap) for gap in gaps),
         *(
             if_failing(u.agent, *(float(np.nansum(taken(u, count))) for count in counts))
-            for u, _ in net
+            for u in _agents(net)
             if metric.of_play
         ),
     )
-    key: Hashable = metric.name, frozenset((unit.identity, weight) for unit, weight in net)
+    weights = frozenset((unit.identity, weight) for unit, weight in net)
+    key: Hashable = metric.name, *windows.values(), weights
     included, left_out = ([repeats[n] for n in np.flatnonzero(flags)] for flags in (used, ~used))
     return Paired(
         Claim(sample, next(filter(None, obstacles), None), key),
@@ -126,6 +130,14 @@ def pair(a: Side, b: Side, metric: Metric, windows: dict[str, Span], repeats: li
         left_out,
         missing,
     )
+
+
+def _agents(side: Side) -> list[Unit]:
+    return [part for unit, _ in side for part in unit.parts or [unit]]
+
+
+def _lacks(unit: Unit, metric: Metric) -> bool:
+    return bool(unit.episodes and np.isnan(unit.values(metric)).all())
 
 
 def netted(a: Side, b: Side) -> Side:
@@ -167,7 +179,11 @@ def _unfair(net: Side, metric: Metric) -> Iterator[str]:
         ours = {u.values(metric).shape[-1] for u, weight in net if weight > 0}
         if ours != {u.values(metric).shape[-1] for u, weight in net if weight < 0}:
             yield f"{metric.name} favours the side with fewer rollouts"
-    for unit in (unit for unit, _ in net if unit.condition == "social"):
+    if metric.of_population and depends_on_size(metric.name):
+        sizes = {max(map(u.cell.run.populations.size, u.trials)) for u, _ in net}
+        if len(sizes) > 1 and len({unit.condition for unit, _ in net}) > 1:
+            yield f"{metric.name} depends on the size of a population, and these differ"
+    for unit in (unit for unit in _agents(net) if unit.condition == "social"):
         if control := controls.get(place(unit)):
             yield from _unlike_scopes(unit, control)
 
@@ -177,7 +193,9 @@ def _other_mixes(a: Side, b: Side) -> Iterator[str]:
     ours, theirs = mixes = Counter[str](), Counter[str]()
     for mix, side in zip(mixes, (a, b), strict=True):
         for unit, weight in side:
-            mix[unit.agent] += round(10**9 * max(weight, 0))
+            parts = {part.agent: part.players for part in unit.parts} or {unit.agent: 1}
+            for agent, players in parts.items():
+                mix[agent] += round(10**9 * max(weight, 0) * players / (sum(parts.values()) or 1))
     is_evolving = any(unit.cell.is_evolving for unit, _ in (*a, *b))
     is_other = any(abs(ours[agent] - theirs[agent]) > 1000 for agent in ours | theirs)
     if is_other and max(map(len, mixes)) > 1 and not is_evolving:

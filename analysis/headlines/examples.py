@@ -32,6 +32,8 @@ def examples(found: Compared) -> list[Example]:
     row, run = found.row, found.unit.cell.run
     known = (metric_of(name, run) for name in (*run.study.analysis.metrics, *METRICS))
     metric = next(metric for metric in known if metric.name == row.metric)
+    if metric.of_population:
+        return []  # No one episode shows it.
     agents = [{unit.agent for unit, _ in side} for side in found.sides]
     a, b = (_seats(side, found, metric, by_agent=agents[0] == agents[1]) for side in found.sides)
     sign = 1 if (row.delta or 0) > 0 else -1

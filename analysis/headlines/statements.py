@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 
 from ...engine import printing as p
+from ..branches.influence import RECORDS
 from ..contrasts.comparisons import Compared, Contrast
 from ..contrasts.levels import OF_DELTAS
 from ..contrasts.metrics import HELD_OUT_SCORE, SCORE
@@ -25,6 +26,8 @@ MOST_SENTENCES = 4
 """Apart from the last, which counts the verdicts."""
 MOST_CLAIMS = 3
 MOST_ROWS = 8
+_ROUNDS = ""
+"""Stands among the factors for the window, which is named where there are several."""
 _MEASURES = {
     SCORE.name: "score",
     HELD_OUT_SCORE.name: "held-out score",
@@ -95,6 +98,10 @@ def _varied(rows: Sequence[Contrast]) -> set[str]:
     """The factors that a sentence must name a level of."""
     levels = {level for row in rows for level in row.within.items()}
     counts = Counter(name for name, _ in levels)
+    windows = {
+        (row.metric, row.within.get("arena"), row.first_round, row.last_round) for row in rows
+    }
+    counts[_ROUNDS] = max(Counter(window[:2] for window in windows).values(), default=0)
     return {name for name, count in counts.items() if count > 1} | {row.factor for row in rows}
 
 
@@ -120,10 +127,13 @@ def measure(row: Contrast) -> str:
 def _sentence(row: Contrast, varied: set[str]) -> str:
     within = {k: v for k, v in row.within.items() if k in varied and v != OF_DELTAS}
     where = f" ({p.described(within)})" if within else ""
+    where += f" in {p.rounds(row.first_round, row.last_round)}" * (_ROUNDS in varied)
     who, amount = row.agent or "the average player", p.number(abs(row.delta or 0))
     sides = f"with {row.factor} {row.a} than with {row.b}"
     if row.factor == "condition":
         sides = f"under {row.a} than under {row.b}"
+    if (row.factor, row.a, row.b) == (RECORDS, "with", "without"):
+        sides = "with those records than without them"
     if row.factor == "agent":
         who, sides = row.a, f"than that of {row.b}"
     direction = "higher" if (row.delta or 0) > 0 else "lower" if row.delta else "different"

@@ -25,7 +25,7 @@ def sentences(report: Report) -> Iterator[str]:
 
 
 def _spending(report: Report) -> Table:
-    copied = report.forks or report.rejudged or report.shadow or report.decisions
+    copied = report.forks or report.rejudged or report.is_partial
     return Table(
         "spending",
         "Tokens and dollars per condition",
