@@ -256,6 +256,7 @@ async def _supervise(
 ) -> list[Exception] | None:
     """Play until every trial has ended or stopped, and return why some stopped. None: Ctrl-C."""
     context = scheduler.context
+    trials = context.resolved.trials
     rounds = sum(rounds_planned(trial) for trial in trials)
     episodes = sum(episodes_planned(trial) for trial in trials)
 
