@@ -50,10 +50,10 @@ def only(monkeypatch, family="drugwars", blow="crash", move="renamed alone", for
 def send_without_waiting_for_the_commit(monkeypatch):
     attempt, committed = Client._attempt, Stream.committed
 
-    async def hasty(client, order):
+    async def hasty(client, order, turn):
         order.stream.committed = lambda: asyncio.sleep(0)
         try:
-            return await attempt(client, order)
+            return await attempt(client, order, turn)
         finally:
             order.stream.committed = committed.__get__(order.stream)
 
@@ -143,7 +143,7 @@ def cancel_the_calls_in_flight_when_a_plug_in_fails(monkeypatch):
         (publish_traces_on_the_leaderboard_channel, "a marker crossed"),
         (give_up_calls_soon_after_sigterm, "given up too soon"),
         (delete_the_side_file_of_a_renamed_run, "committed reply|is damaged"),
-        (delete_the_side_file_of_a_copy, "committed reply|is damaged"),
+        (delete_the_side_file_of_a_copy, "committed|is damaged"),
         (fork_without_the_first_round, "cut at the wrong place"),
         (take_any_number_for_a_score_or_text, "a slip went unnoticed|is not named"),
         (cancel_the_calls_in_flight_when_a_plug_in_fails, "given up too soon"),

@@ -84,10 +84,18 @@ def windowed(request, tokens=4096):
 def cut_to(count):
     def respond(request):
         prompt = len(request.raw) // 4
-        blind = Answer(calls=[("get_state", {})], input_tokens=count(prompt))
+        blind = Answer(calls=[("get_state", {})], input_tokens=count(request))
         return blind if prompt > 4096 else steady(request)
 
     return respond
+
+
+def without_the_oldest(request):
+    """Whole messages go, apart from the system's, until the rest fits."""
+    count = len(request.raw) // 4
+    for message in request.messages[1:]:
+        count -= len(str(message)) // 4 if count > 4096 else 0
+    return count
 
 
 def refused_in(status, words):
@@ -96,9 +104,9 @@ def refused_in(status, words):
 
 WINDOWS = {
     "fills mid-reply": windowed,
-    "ollama keeps half": cut_to(lambda prompt: 2050),
-    "ollama drops old messages": cut_to(lambda prompt: 4000 - prompt % 90),
-    "lm studio drops the middle": cut_to(lambda prompt: 1770),
+    "ollama keeps half": cut_to(lambda _: 2050),
+    "ollama drops old messages": cut_to(without_the_oldest),
+    "lm studio drops the middle": cut_to(lambda _: 1770),
     "unknown words": refused_in(400, "Eingabe zu lang"),
     "llama.cpp's shared window": refused_in(500, "Context size has been exceeded."),
 }
