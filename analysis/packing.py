@@ -64,7 +64,7 @@ def pack(run: StrPath, out: StrPath | None = None) -> Packed:
     """Write one compressed file that every command which reads a run can open."""
     target = Path(run).with_suffix(".zip") if out is None else Path(out)
     if target.suffix.lower() != ".zip":
-        raise BadInput(f"a pack is a zip file. Name it so, as in {target.stem}.zip.")
+        raise BadInput(f"a pack is a zip file. Give it a name such as {target.stem}.zip.")
     with Store(run) as store, TemporaryDirectory(prefix="kibitz-pack-") as scratch:
         if store.snapshot().value(LEFT_OPEN):
             raise BadInput(f"{run} is running, or was killed. Let it finish, or resume it first.")

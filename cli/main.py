@@ -15,7 +15,7 @@ from .terminal import say, silence
 BAD_INPUT, SUSPENDED, INTERRUPTED = 2, 3, 130
 
 
-_GROUPS = {
+GROUPS = {
     "Set up and run a study": ("init", "list", "plan", "run", "status", "give-up", "merge"),
     "Read the results": ("report", "compare", "view", "annotate", "export"),
     "Ask what would have happened": ("fork", "influence", "shadow", "rejudge", "diff"),
@@ -27,7 +27,7 @@ _GROUPS = {
 class _Commands(click.Group):
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         width = max(map(len, self.commands))
-        for title, names in _GROUPS.items():
+        for title, names in GROUPS.items():
             commands = ((name, self.commands[name]) for name in names if name in self.commands)
             with formatter.section(title):
                 formatter.write_dl(
@@ -63,7 +63,7 @@ class _Commands(click.Group):
             silence(sys.stdout)
             code, message = (
                 BAD_INPUT,
-                f"Error: the output is not whole: {error.strerror}. Make room.",
+                f"Error: the output is incomplete: {error.strerror}. Free some disk space, and try again.",
             )
         say(f"{message}\n")
         return ctx.exit(code)

@@ -265,19 +265,19 @@ class Options(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     """The table `[options.ARENA]` of a study. Subclasses add an arena's own keys."""
 
     worlds: Literal["reshuffled", "fixed"] = "reshuffled"
-    """`fixed` plays round 1's world in every round of a repeat."""
+    """Whether each round has a new world, or round 1's world is played in every round."""
     rounds: Annotated[int, Meta(ge=1, le=100_000)] | None = None
     """Rounds in this arena, where they differ from the study's."""
     clock_s: Annotated[float, Meta(gt=0)] | None = None
-    """Ends an episode once its answered calls have taken this long."""
+    """The time after which an episode ends, counting only its answered calls."""
     move_clock_s: Annotated[float, Meta(gt=0)] | None = None
-    """A reply that took longer counts as no action."""
+    """The time after which a reply counts as no action."""
     actions_per_reply: Annotated[int, Meta(ge=1, le=100)] | None = None
-    """How many of a model's reply are played, in order until one is refused. Unset: one."""
+    """How many actions of one reply are played, in order until one is refused; if unset, one."""
     held_out: Annotated[int, Meta(ge=0, le=100_000)] | None = None
-    """Worlds that are never practised, which each player plays and then forgets."""
+    """The number of unpractised worlds that each player plays and then forgets."""
     held_out_after: tuple[Annotated[int, Meta(ge=0)], ...] | None = None
-    """The rounds after which they are played. 0 is before the first. Unset: after the last."""
+    """The rounds after which those are played, where 0 is before the first; if unset, the last."""
 
     @property
     def is_judged(self) -> bool:
@@ -291,8 +291,9 @@ class LeagueOptions(Options, frozen=True, kw_only=True):
     seats: Annotated[int, Meta(ge=2, le=100)] = 2
     """The size of a full table."""
     league: Literal["auto", "swiss", "random"] = "auto"
+    """Who meets whom: by standing, by lot, or in the schedule that suits the number of agents."""
     raw_payoffs: bool = False
-    """Whether a seat keeps its outcome's score. If not, it gets match points for its rank."""
+    """Whether a seat keeps its outcome's score, in place of match points for its rank."""
 
 
 OptionsT = TypeVar("OptionsT", bound=Options)

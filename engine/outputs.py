@@ -61,7 +61,7 @@ class Outputs:
             is_full = error.errno in (errno.ENOSPC, errno.EDQUOT)
             raise BadInput(
                 f"cannot write {self._current}: {error.strerror or error}. "
-                f"{'Make room, or name' if is_full else 'Name'} another place."
+                f"{'Free some disk space, or name' if is_full else 'Name'} another place."
             ) from None
 
     @contextmanager

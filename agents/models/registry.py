@@ -50,7 +50,7 @@ class Models:
         route = self._called[name] = self.routes[name]
         if self._study.limits.usd is not None and route.tariff.price() is None:
             raise BadInput(
-                f"the price of {route.settings.id} is unknown, so limits.usd cannot be held. "
+                f"the price of {route.settings.id} is unknown, so limits.usd cannot be enforced. "
                 "Give it a [models.NAME] table with price = { input = ..., output = ... }, in USD "
                 "per million tokens.",
                 *where,

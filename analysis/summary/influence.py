@@ -72,7 +72,9 @@ def influence(store: Store, trial: Trial | str) -> list[Influence]:
     if isinstance(trial, str):
         trials = {found.id: found for found in trials_of(store.opened().study)}
         if trial not in trials:
-            raise BadInput(f"the run has no trial {trial}. One of its own is {next(iter(trials))}.")
+            raise BadInput(
+                f"the run has no trial {trial}. It has trials such as {next(iter(trials))}."
+            )
         trial = trials[trial]
     play = _Play(store, trial.id)
     decode = msgspec.json.Decoder(Read).decode

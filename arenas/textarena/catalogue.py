@@ -22,7 +22,9 @@ _ONLINE = {
 def games() -> dict[str, Path]:
     """Each game's id, with the folder of its code."""
     if (spec := find_spec("textarena")) is None or spec.origin is None:
-        raise BadInput("TextArena is not installed. Install the extra: kibitz[textarena].")
+        raise BadInput(
+            "TextArena is not installed. Run `pip install '.[textarena]'` in kibitz's clone."
+        )
     root = Path(spec.origin).parent / "envs"
     listed = _REGISTERED.findall((root / "__init__.py").read_text(encoding="utf-8"))
     return {game: root / folder for game, folder in listed}

@@ -50,7 +50,7 @@ def _problem(game: str, seats: int) -> str:
     table, fix = (f" with {seats} seats", " or other `seats`") if seats > 1 else ("", "")
     return (
         f"{game}{table} {flaw}, so it cannot score an agent fairly. "
-        f"Choose another `game`{fix}, or install a TextArena that mends it."
+        f"Choose another `game`{fix}, or install a TextArena in which this is fixed."
     )
 
 

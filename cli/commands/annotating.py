@@ -13,10 +13,24 @@ from ..terminal import say
 @click.argument("name")
 @click.option("--question", metavar="TEXT", help="What to ask about each episode or reading.")
 @click.option(
-    "--model", "annotators", metavar="MODEL", multiple=True, help="Twice, to see their agreement."
+    "--model",
+    "annotators",
+    metavar="MODEL",
+    multiple=True,
+    help="The model to ask. Give two to see how far they agree.",
 )
-@click.option("--of", type=click.Choice(["episodes", "readings"]), help="[default: episodes]")
-@click.option("--class", "classes", metavar="NAME", multiple=True, help="Once for each class.")
+@click.option(
+    "--of",
+    type=click.Choice(["episodes", "readings"]),
+    help="What to ask about.  [default: episodes]",
+)
+@click.option(
+    "--class",
+    "classes",
+    metavar="NAME",
+    multiple=True,
+    help="A possible answer. Repeat it for each class.",
+)
 @click.option("--scale", type=float, nargs=2, metavar="LOW HIGH", help="Ask for a number.")
 @click.option("--estimate", is_flag=True, help="Show one request and the cost. Spend nothing.")
 @click.option("--sample", type=int, metavar="N", help="Ask about only N, and print the answers.")
@@ -24,8 +38,15 @@ from ..terminal import say
 @click.option("--retry-missing", is_flag=True, help="Ask again where an answer was unusable.")
 @click.option("--models", metavar="FILE", help="A TOML file with further [models].")
 @click.option("--prompts", metavar="FILE", help="A TOML file whose [prompts] reword the request.")
-@click.option("--concurrency", type=int, metavar="N", help="By default, the study's.")
-@click.option("--accept-served", metavar="NAME", multiple=True, help="As for `kibitz run`.")
+@click.option(
+    "--concurrency", type=int, metavar="N", help="The most calls in flight.  [default: the study's]"
+)
+@click.option(
+    "--accept-served",
+    metavar="NAME",
+    multiple=True,
+    help="Continue although the server now answers with this other model.",
+)
 @json_option
 def annotate(as_json: bool, **options: Any) -> None:
     """Have a model answer a question about each episode: yes or no, a class or a number.

@@ -31,13 +31,21 @@ def _swaps(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> dic
 @click.argument("run")
 @_out
 @click.option("--round", type=int, required=True, help="The first round to be played afresh.")
-@click.option("--swap", metavar="LABEL=MODEL", multiple=True, callback=_swaps, help="Who answers.")
+@click.option(
+    "--swap",
+    metavar="LABEL=MODEL",
+    multiple=True,
+    callback=_swaps,
+    help="Put another model behind this label.",
+)
 @click.option("--channel", metavar="NAME", help="The channel from that round on.")
 @_trials
 @_episode
 @click.option("--step", type=int, help="That episode's first move to be played afresh, from 1.")
 @_models
-@click.option("--summary-model", metavar="MODEL", help="Needed if the new channel is a summary.")
+@click.option(
+    "--summary-model", metavar="MODEL", help="The model that writes a new channel's summaries."
+)
 @usd_option
 @json_option
 def fork(as_json: bool, **options: Any) -> None:
@@ -85,7 +93,12 @@ def shadow(as_json: bool, decisions: bool, **options: Any) -> None:
 @click.argument("run")
 @_out
 @click.option(
-    "--judge", "judges", metavar="MODEL", multiple=True, required=True, help="Once for each judge."
+    "--judge",
+    "judges",
+    metavar="MODEL",
+    multiple=True,
+    required=True,
+    help="A judge. Repeat it for a panel.",
 )
 @_models
 @usd_option

@@ -16,8 +16,8 @@ from .playing import arena_option
 def init(template: str, out: str | None) -> None:
     """Write a study file, or a plug-in with a study that uses it.
 
-    TEMPLATE is first-look (the default, which needs no key), local, channel, arena, method or
-    script.
+    TEMPLATE is `first-look` (the default, which needs no key), `local` for a model on your own
+    server, or a kind of plug-in: `arena`, `channel`, `method` or `script`.
     """
     from ...engine.study.starters import PLUG_INS, init
 
@@ -31,7 +31,9 @@ def init(template: str, out: str | None) -> None:
 @arena_option
 @click.option("--checkout", metavar="DIR", help="Short for --option checkout=DIR.")
 @click.option("--examples", metavar="FILE", help="Short for --option examples=FILE.")
-@click.option("--arena", metavar="NAME", help="Where a script plays.  [default: drugwars]")
+@click.option(
+    "--arena", metavar="NAME", help="The arena in which a script plays.  [default: drugwars]"
+)
 @json_option
 def check(
     name: str, options: dict[str, Any], arena: str | None, as_json: bool, **paths: str | None
@@ -55,8 +57,10 @@ def check(
 @click.argument("name")
 @click.argument("run")
 @click.option("--round", type=int, required=True, metavar="N", help="The round about to be played.")
-@click.option("--trial", metavar="ID", help="Whose history.  [default: the first trial]")
-@click.option("--reader", metavar="LABEL", help="Who reads.  [default: the first label]")
+@click.option(
+    "--trial", metavar="ID", help="The trial whose history is shown.  [default: the first trial]"
+)
+@click.option("--reader", metavar="LABEL", help="The player who reads.  [default: the first label]")
 @json_option
 def channel(as_json: bool, **question: Any) -> None:
     """Show what any channel would have offered before a round of a recorded run, at no cost."""
@@ -80,7 +84,7 @@ def channel(as_json: bool, **question: Any) -> None:
 @click.option("--out", metavar="FILE.zip", help="The pack.  [default: the run's name, as .zip]")
 @json_option
 def pack(run: str, out: str | None, as_json: bool) -> None:
-    """Pack a run for reviewers, with its report and plug-ins, and with no key."""
+    """Pack a run, its report and its plug-ins into one file for reviewers, without any key."""
     from ...analysis import pack
 
     show(pack(run, out), as_json)

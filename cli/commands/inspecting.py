@@ -35,7 +35,7 @@ def replay(run: str, trial: str | None, as_json: bool) -> None:
 @click.argument("right", metavar="RUN")
 @json_option
 def diff(left: str, right: str, as_json: bool) -> None:
-    """Show where two runs first part, and how their settings and scores differ."""
+    """Show the first difference between two runs, and compare their settings and scores."""
     from ...replay import diff
 
     show(diff(left, right), as_json)
@@ -53,12 +53,14 @@ def diff(left: str, right: str, as_json: bool) -> None:
     "--format",
     "form",
     type=click.Choice(["jsonl", "csv", "parquet"]),
-    help="Default: what --out ends in, or else jsonl.",
+    help="The format to write.  [default: the ending of --out, or jsonl]",
 )
-@click.option("--out", metavar="PATH", help="A file; for workspaces, a new or empty folder.")
+@click.option(
+    "--out", metavar="PATH", help="The file to write, or a new or empty folder for workspaces."
+)
 @click.option("--reasoning", is_flag=True, help="Put private reasoning in transcripts.")
 def export(run: str, table: str, form: str | None, out: str | None, reasoning: bool) -> None:
-    """Write a run's table or transcripts to standard output or a file, or its workspaces."""
+    """Write out a run's tables, its transcripts or the files that its agents left."""
     from ...analysis import export_workspaces, write_export
     from ...analysis.exports.files import write_lines
 
@@ -77,7 +79,7 @@ def export(run: str, table: str, form: str | None, out: str | None, reasoning: b
 )
 @json_option
 def list_(kind: str, as_json: bool) -> None:
-    """List what is installed."""
+    """List the installed arenas, channels, methods, providers or prompts."""
     from ...engine import catalogue
     from ...engine.printing import table
 

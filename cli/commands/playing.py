@@ -39,8 +39,8 @@ def _play_options(command: Callable[..., None]) -> Callable[..., None]:
         ),
         arena_option,
         click.option("--channel", default="none", show_default=True, help="The history to read."),
-        click.option("--seed", default=1, show_default=True),
-        click.option("--rounds", type=int, help="[default: the arena's own]"),
+        click.option("--seed", default=1, show_default=True, help="The seed of the worlds."),
+        click.option("--rounds", type=int, help="How many to play.  [default: the arena's own]"),
         click.option("--out", metavar="RUN", help="The run file.  [default: play-ARENA.db]"),
         click.argument("arena"),
     ):
@@ -51,7 +51,12 @@ def _play_options(command: Callable[..., None]) -> Callable[..., None]:
 @click.command()
 @_play_options
 def play(**options: Any) -> None:
-    """Play an arena yourself, in the terminal or through a pipe. The same command goes on."""
+    """Play an arena yourself, in the terminal or through a pipe.
+
+    Type an action and its arguments, such as `buy weed 5`. `/rules` shows the rules, and
+    `/history` the episode so far. `/quit`, or the end of piped input, suspends the run, and the
+    same command resumes it. Your label in the run is `you`.
+    """
     from ...agents import play
 
     _say_done(play(**options))
@@ -60,7 +65,10 @@ def play(**options: Any) -> None:
 @click.command()
 @_play_options
 def mcp(**options: Any) -> None:
-    """Let an MCP client play an arena, over standard input and output. The same command goes on."""
+    """Let an MCP client play an arena, over standard input and output.
+
+    If the client leaves early, the same command resumes the run.
+    """
     from ...agents.mcp.stdio import play
 
     _say_done(play(**options))

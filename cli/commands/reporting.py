@@ -8,7 +8,7 @@ from ..output import json_option, show
 @click.command()
 @click.argument("runs", metavar="RUN...", nargs=-1, required=True)
 @click.option("--out", metavar="FILE.html", help="Write one page with every figure and table.")
-@click.option("--files", metavar="FOLDER", help="Write them as SVG, PDF, CSV and LaTeX files.")
+@click.option("--files", metavar="FOLDER", help="Write each as SVG and PDF, or CSV and LaTeX.")
 @json_option
 def report(runs: tuple[str, ...], out: str | None, files: str | None, as_json: bool) -> None:
     """Print the results of runs, or write them as a page with figures."""
@@ -46,9 +46,13 @@ def report(runs: tuple[str, ...], out: str | None, files: str | None, as_json: b
     required=True,
     help="One of the study's factors, or condition, channel, arena, agent or run.",
 )
-@click.option("--metric", metavar="NAME", help="By default, what [analysis] names, or the score.")
-@click.option("--rounds", metavar="A-B", help="By default, what [analysis] names, or from 2 on.")
-@click.option("--repeats", metavar="A-B", help="By default, all.")
+@click.option(
+    "--metric", metavar="NAME", help="What to compare.  [default: as in [analysis], or the score]"
+)
+@click.option(
+    "--rounds", metavar="A-B", help="The rounds to use.  [default: as in [analysis], or from 2 on]"
+)
+@click.option("--repeats", metavar="A-B", help="The repeats to use.  [default: all]")
 @json_option
 def compare(
     runs: tuple[str, ...],
@@ -66,7 +70,12 @@ def compare(
 
 @click.command()
 @click.argument("path", metavar="RUN|FOLDER")
-@click.option("--port", type=click.IntRange(0, 65535), default=0, help="By default, a free one.")
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=0,
+    help="The port to listen on.  [default: a free one]",
+)
 @click.option("--export", "out", metavar="FOLDER", help="Write a static copy here instead.")
 @click.option("--reasoning", is_flag=True, help="Keep models' private reasoning in the copy.")
 def view(path: str, port: int, out: str | None, reasoning: bool) -> None:

@@ -14,9 +14,9 @@ usd_option = click.option("--usd", type=float, help="A cap in dollars, in place 
 
 @click.command()
 @click.argument("study")
-@click.option("--probe", is_flag=True, help="Also spend one small call on each model.")
+@click.option("--probe", is_flag=True, help="Also make one small paid call to each model.")
 @click.option("--from", "pilot", metavar="RUN", help="Size the study by this pilot's measurements.")
-@click.option("--usd", type=float, help="With --from: the budget to find the best size for.")
+@click.option("--usd", type=float, help="With --from, find the size that this budget buys.")
 @json_option
 def plan(study: str, probe: bool, pilot: str | None, usd: float | None, as_json: bool) -> None:
     """Estimate a study's calls, tokens and cost, and check its keys."""
@@ -52,11 +52,15 @@ def plan(study: str, probe: bool, pilot: str | None, usd: float | None, as_json:
     "--accept-served",
     metavar="NAME",
     multiple=True,
-    help="Go on although a server now answers with this model.",
+    help="Continue although the server now answers with this other model.",
 )
 @json_option
 def run(as_json: bool, **options: Any) -> None:
-    """Run a study, or resume it, and print its results. STUDY may also be a run file."""
+    """Run a study, or resume it, and print its results.
+
+    STUDY is a study file, or a run file to resume. If the run stops for any reason, the same
+    command continues it.
+    """
     from ...engine import run
 
     play_and_report(run, options, as_json)
@@ -83,10 +87,10 @@ def merge(runs: tuple[str, ...], out: str, as_json: bool) -> None:
     "trials",
     metavar="ID",
     multiple=True,
-    help="All that is suspended in these trials, whatever the cause; * matches anything.",
+    help="Give up all that is suspended in these trials; * matches anything.",
 )
 @click.option(
-    "--agent", "agents", metavar="LABEL", multiple=True, help="All that it has yet to do."
+    "--agent", "agents", metavar="LABEL", multiple=True, help="Give up this agent's remaining work."
 )
 @json_option
 def give_up(as_json: bool, **options: Any) -> None:

@@ -38,7 +38,9 @@ _SURELY_GONE_S = 3600
 def sole_writer(path: Path) -> Generator[None]:
     """The system frees the lock however this process ends."""
     if is_pack(path):
-        raise BadInput(f"{path} is a pack, which is only read. `kibitz unpack` makes a run of it.")
+        raise BadInput(
+            f"{path} is a pack, which cannot be changed. Run `kibitz unpack` to get a run file from it."
+        )
     busy = f"another process is writing {path}{{}}. Wait for it or stop it."
     with ExitStack() as stack:
         with writing(path):
@@ -69,7 +71,7 @@ def writing(path: Path) -> Generator[None]:
             raise
         cause = getattr(error, "strerror", None) or error
         raise BadInput(
-            f"cannot write {path}: {cause}. Make room, or choose another --out."
+            f"cannot write {path}: {cause}. Free some disk space, or choose another --out."
         ) from None
 
 

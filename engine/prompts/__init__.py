@@ -72,4 +72,8 @@ def check_overrides(overrides: Mapping[str, str], defaults: Mapping[str, str], *
         for field in sorted(set(_FIELD.findall(text)) - set(fields)):
             raise unknown("field of this prompt:", field, fields, *key, name)
         for field in sorted(_CONTENT.intersection(fields) - set(_FIELD.findall(text))):
-            raise BadInput(f"without {{{field}}}, no agent would see that. Put it in.", *key, name)
+            raise BadInput(
+                f"without {{{field}}}, no agent would see that content. Add it to the template.",
+                *key,
+                name,
+            )

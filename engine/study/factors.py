@@ -119,7 +119,8 @@ def _factors(tables: Mapping[str, Any]) -> dict[str, dict[str, Overrides]]:
             _check_can_vary(key, where)
             if set_by.setdefault(key, name) != name:
                 raise BadInput(
-                    f"the factor {set_by[key]!r} sets {'.'.join(key)} too. Leave it to one.", *where
+                    f"the factor {set_by[key]!r} sets {'.'.join(key)} too. Set it in only one factor.",
+                    *where,
                 )
         factors[name] = levels
     return factors

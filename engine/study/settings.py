@@ -55,37 +55,64 @@ class Price(Struct, frozen=True):
     """USD per million tokens. A cache price that is left out is the input price."""
 
     input: Dollars
+    """The price of a million input tokens, in dollars."""
     output: Dollars
+    """The price of a million output tokens, reasoning included."""
     cached_input: Dollars | None = None
+    """The price of a million tokens read from the cache, which is `input` if unset."""
     cache_write: Dollars | None = None
+    """The price of a million tokens written to the cache, which is `input` if unset."""
 
 
 class Model(Struct, frozen=True):
     id: str
+    """The provider and its name for the model, as `PROVIDER/MODEL`."""
     base_url: str | None = None
+    """The server's address, without a key or password, if it is not the provider's usual one."""
     api_key_env: str | None = None
+    """The name of the variable that holds the key, if it is not the provider's usual one."""
     protocol: Literal["chat", "responses", "messages"] | None = None
+    """Chat Completions, OpenAI Responses or Anthropic Messages, in place of the provider's own."""
     actions: Literal["tools", "json", "text"] | None = None
-    """Unset: `tools`, unless a local server says that its model takes none."""
+    """How the model gives a move: `tools` if unset, or `json` if a local server takes no tools."""
     window_tokens: Tokens | None = None
+    """The size of the context window, if the price list or a local server does not give it."""
     concurrency: Count | None = None
+    """The most calls at once at this endpoint; if unset, kibitz finds what it will take."""
     finish_reasons: tuple[str, ...] = ()
+    """Further words with which this server marks a reply as complete."""
     context_tokens: Tokens | None = None
+    """The size at which a conversation is trimmed, which follows from the window if unset."""
     max_tokens: Tokens | None = None
+    """The most tokens in a reply, with reasoning; a reply that reaches it is the agent's fault."""
     temperature: Annotated[float, Meta(ge=0, le=10)] | None = None
+    """The sampling temperature, which is not sent if unset."""
     seed: int | None = None
+    """The source of each call's seed, for the `chat` protocol except at Anthropic and Gemini."""
     cache: bool = True
+    """Whether to ask the provider for prompt caching."""
     images: bool = True
+    """Whether the model is sent figures when it judges."""
     stream: bool | None = None
+    """Whether replies are streamed; if unset, only where the provider needs it."""
     extra_body: dict[str, Any] = {}
+    """Further fields for every request, such as the effort of reasoning."""
     headers: dict[str, str] = {}
+    """Further HTTP headers, in which `${VARIABLE}` is looked up like a key."""
     timeout_s: Seconds = 600
+    """The time allowed for one attempt, from connecting to the last byte."""
     deadline_s: Seconds | None = None
+    """The time allowed for all attempts at a call; if unset, 1,800 or three time-outs if longer."""
     attempts: Count | None = None
+    """The most attempts at one call, which depends on the kind of failure if unset."""
     requests_per_minute: Tokens | None = None
+    """A rate of requests to stay under."""
     tokens_per_minute: Annotated[int, Meta(ge=1, le=10**12)] | None = None
+    """A rate of input and output tokens to stay under."""
     price: Price | None = None
+    """The model's prices, in place of those in the bundled list."""
     service_tier: Literal["flex"] | None = None
+    """`flex` asks OpenAI, Azure or Gemini for slower replies at half price."""
 
     @property
     def attempt_s(self) -> float:
@@ -95,23 +122,29 @@ class Model(Struct, frozen=True):
 
 class Agent(Struct, frozen=True):
     model: str = ""
-    """Only a user's own agent may have none."""
+    """A name from `[models]`, `PROVIDER/MODEL`, `script/NAME` or `human`; optional with `agent`."""
     count: Annotated[int, Meta(ge=0, le=100_000)] | None = None
-    """How many play, as LABEL-1 and so on. They are reported as one group."""
+    """How many of this agent play, labelled LABEL-1 and so on, and reported as one group."""
     method: str = "naive"
+    """What the agent keeps between rounds: a name from `kibitz list methods`, or `file.py:Name`."""
     method_options: dict[str, Any] = {}
+    """The options of the method."""
     harness: str | None = None
+    """A command-line program, such as Claude Code, that plays with the model."""
     harness_options: dict[str, Any] = {}
+    """The options of the harness."""
     score_no_action: bool = False
-    """Whether it is scored even if its model never gives a usable action."""
+    """Whether the agent is scored even if its model never gives a usable action."""
     brief: str = ""
-    """A private instruction, which follows the rules."""
+    """A private instruction, which follows the rules in each of the agent's requests."""
     confederate: bool = False
-    """Whether it is there only to be seen. It has no control, and is left out of results."""
+    """Whether the agent is there only to be seen, with no control and no row in the results."""
     prompts: dict[str, str] = {}
+    """Other wordings of kibitz's templates, for this agent alone."""
     agent: str | None = None
-    """A user's own function or class, as `file.py:Name`."""
+    """Your own Python function or class that plays, as `file.py:Name`."""
     agent_options: dict[str, Any] = {}
+    """The options of your own agent."""
 
     @property
     def is_own(self) -> bool:
@@ -127,14 +160,16 @@ class People(Struct, frozen=True):
     """Where the pages of agents whose model is `human` are served."""
 
     host: str = "127.0.0.1"
+    """The address on which participants' pages are served."""
     port: Annotated[int, Meta(ge=0, le=65535)] = 0
-    """0 takes a free port, and the same one again on resume."""
+    """The port of those pages; 0 takes a free one, and the same one again on resume."""
     url: str | None = None
     """The address that participants use, where it is not the host and port."""
 
 
 class Summary(Struct, frozen=True):
     model: str | None = None
+    """The model that writes summaries; if all agents are scripts, the free `script/excerpt`."""
 
 
 Edges = tuple[tuple[str, str], ...]
@@ -148,25 +183,32 @@ class Network(Struct, frozen=True):
         "full", "ring", "line", "star", "tree", "caves",
         "random", "regular", "small-world", "scale-free", "edges",
     ] = "edges"  # fmt: skip
+    """The shape of the network."""
     edges: Edges = ()
+    """Pairs of labels that see each other, for the kind `edges`."""
     directed: bool = False
     """Whether an edge from A to B only lets B see A."""
     degree: Count | None = None
-    """How many neighbours each has, or has on average."""
+    """How many neighbours each player has, or has on average."""
     rewire: Share = 0.1
+    """The chance that each edge of a small world is moved."""
     order: tuple[str, ...] = ()
-    """Who takes the first places. A star's hub is the first."""
+    """The labels that take the first places, of which the first is a star's hub."""
 
 
 class Generations(Struct, frozen=True):
     """Every so many rounds, newcomers take the places of some members."""
 
     every: Count = 1
+    """The number of rounds in a generation."""
     share: Annotated[float, Meta(gt=0, le=1)] = 0.5
+    """The share of the members who are replaced each time."""
     by: Literal["age", "random", "score"] = "age"
     """Who leaves: the oldest, any, or those with the lowest scores."""
     parents: Literal["survivor", "best", "score", "predecessor"] = "survivor"
+    """How each newcomer's parent is chosen."""
     inherit: tuple[Literal["kind", "memory", "advice"], ...] = ()
+    """What a newcomer gets from its parent."""
     mutation: Share = 0.0
     """The chance that a newcomer is of another of the study's agents."""
 
@@ -182,20 +224,22 @@ class Size(Struct, frozen=True):
 
 class Reading(Struct, frozen=True):
     network: str | Edges | Network | None = None
-    """Once the study is resolved, a `Network`, or None where all see all."""
+    """Who sees whom: the name of a shape, a list of edges or a table; if unset, all see all."""
     delivery: Literal["tools", "prompt", "play"] = "tools"
-    """In place of a reading stage, `prompt` puts the channel's documents before the first view,
-    and `play` offers the tools during each episode."""
+    """Whether history is read before each round, quoted in the prompt, or looked up during play."""
     budget_chars: Annotated[int, Meta(ge=1000, le=100_000_000)] = 20_000
-    """The room for them there."""
+    """The most characters of history that are quoted in the prompt."""
     calls: Count = 20
+    """The history tool calls that an agent gets in a round, or under `play` in an episode."""
     own_traces: bool = False
     """Whether an agent may read its own traces whatever the channel shows."""
 
 
 class Limits(Struct, frozen=True):
     usd: Dollars | None = None
+    """A cap in dollars on the whole run, which needs a price for every model."""
     concurrency: Count = 256
+    """The most model calls in flight, over all trials."""
 
 
 def span_of(given: str | int | Sequence[int], what: str, *key: str) -> tuple[int, int]:
@@ -214,7 +258,9 @@ class Analysis(Struct, frozen=True):
     """The comparisons that may give a verdict, named before the run."""
 
     metric: str | tuple[str, ...] = ()
+    """The metric or metrics to test; if unset, the score, or the held-out score if there is one."""
     rounds: str | int | tuple[int, ...] = ""
+    """The rounds to test, as `FIRST-LAST`; if unset, from round 2 on."""
 
     def __post_init__(self) -> None:
         _ = self.window
@@ -288,25 +334,45 @@ class Cell(Struct, frozen=True):
 
 class Study(Struct, frozen=True):
     arenas: tuple[str, ...]
+    """Names from `kibitz list arenas`, suites such as `hidden/*`, `file.py:Name` or `NAME@TAG`."""
     agents: dict[str, Agent]
+    """The players, each under the label that the others see."""
     conditions: tuple[Condition, ...] = ("social", "self")
+    """Whose past an agent sees: the whole group's, that of its own copies, or only its own."""
     channels: tuple[str, ...] = ("full",)
+    """The forms in which the past is shown, from `kibitz list channels` or as `file.py:name`."""
     rounds: Count | None = None
+    """The number of rounds, of which the first has no history; if unset, the arena's own."""
     rollouts: Count = 1
+    """The episodes that each player plays in a round."""
     repeats: Count = 5
+    """The number of independent reruns, over which intervals are taken."""
     seed: int = 1
+    """The number that decides worlds, scripted players' moves and tie-breaks."""
     models: dict[str, Model] = {}
+    """The settings of models, each under a name that agents can use."""
     summary: Summary = Summary()
+    """Who writes the text of the channel `summary`."""
     history: Reading = Reading()
+    """How agents get at the past."""
     generations: Generations | None = None
+    """Who is replaced by a newcomer, and when."""
     options: dict[str, dict[str, Any]] = {}
+    """The options of each arena or suite, where the narrower table wins."""
     channel_options: dict[str, dict[str, Any]] = {}
+    """The options of each channel, by its name."""
     limits: Limits = Limits()
+    """The limits on spending and on calls in flight."""
     people: People = People()
+    """Where the pages of human players are served."""
     prompts: dict[str, str] = {}
+    """Other wordings of the templates that `kibitz list prompts` shows, for all agents."""
     analysis: Analysis = Analysis()
+    """The comparisons that may give a verdict, named before the run."""
     sweep: dict[str, Any] = {}
+    """Settings to vary, each as a dotted key with a list of values."""
     factors: dict[str, Any] = {}
+    """Factors with named levels, where each level changes any number of settings."""
     cells: tuple[Cell, ...] = ()
     """With factors, the study's other keys are those of its first cell. See `cells_of`."""
     suffixes: dict[str, str] = {}

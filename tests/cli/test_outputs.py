@@ -148,7 +148,7 @@ def test_standard_output_by_name_is_appended_to_and_a_pipe_stays_a_pipe():
 @pytest.mark.parametrize("line", ["export s.db episodes", "replay s.db --json"])
 def test_standard_output_on_a_full_disk_is_an_error(line):
     with Path("/dev/full").open("wb") as full, start(*line.split(), cwd=".", stdout=full) as done:
-        assert "Make room" in done.communicate()[1] and done.returncode == 2
+        assert "Free some disk space" in done.communicate()[1] and done.returncode == 2
 
 
 def test_an_empty_folder_is_filled_where_it_stands(monkeypatch):

@@ -1,4 +1,4 @@
-"""Runs seeds of the fault simulator. See docs/simulator.md."""
+"""Runs seeds of the fault simulator. See docs/reference/simulator.md."""
 
 import argparse
 import sys

@@ -46,7 +46,7 @@ def checked_headers(headers: Mapping[str, str], *where: str) -> dict[str, str]:
         if name.lower() in _OWN_HEADERS:
             raise BadInput("kibitz sets this header itself. Remove it.", *where, name)
         if not (value.isascii() and value.isprintable()):
-            raise BadInput("a header is one line of ASCII text. Write it so.", *where, name)
+            raise BadInput("a header must be one line of ASCII text. Correct it.", *where, name)
         literal, names = PLACEHOLDER.sub(" ", value), PLACEHOLDER.findall(value)
         if "${" in literal or not all(map(is_variable, names)):
             raise BadInput("write ${VARIABLE} with the name of a variable.", *where, name)

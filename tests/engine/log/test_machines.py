@@ -198,7 +198,7 @@ def test_a_full_disk_is_called_that_by_a_new_run_and_a_fork(tmp_path):
     done = boxed(tmp_path, script, "--size", 4 * 2**20, "--tmpfs", small)
 
     assert done.stdout.startswith("new 2\nfork 2\n")
-    assert done.stderr.count("Make room") == 2
+    assert done.stderr.count("Free some disk space") == 2
     assert "damaged" not in done.stderr
     assert "Traceback" not in done.stderr
     assert "new.db\n" not in done.stdout

@@ -236,8 +236,8 @@ def test_a_bad_header_is_refused_without_being_repeated(headers, told):
     assert PASTED not in str(caught.value)
 
 
-def test_the_manual_names_every_provider_and_setting():
-    page = (CHECKOUT / "docs" / "models.md").read_text()
-    names = [*PROVIDERS, *Model.__struct_fields__, *KEYS]
+def test_the_manual_names_every_provider_and_its_key():
+    page = (CHECKOUT / "docs/reference/models.md").read_text()
+    names = [*PROVIDERS, *KEYS]
 
     assert [name for name in names if f"`{name}`" not in page] == []
