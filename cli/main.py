@@ -63,7 +63,7 @@ class _Commands(click.Group):
             silence(sys.stdout)
             code, message = (
                 BAD_INPUT,
-                f"Error: the output is incomplete: {error.strerror}. Free some disk space, and try again.",
+                f"Error: the output is incomplete: {error.strerror}. Free some disk space.",
             )
         say(f"{message}\n")
         return ctx.exit(code)

@@ -10,6 +10,8 @@ html_copy_source = html_show_copyright = False
 myst_heading_anchors = 3
 nitpicky = True
 
+_CAPTIONED = "```{{code-block}} {}\n:caption: {}\n"
+
 
 def _add_contents(app, name, source):
     """The two tables of contents are plain lists of links, so that they also read well on GitHub.
@@ -24,7 +26,7 @@ def _add_contents(app, name, source):
 def _name_files(app, name, source):
     """Shows the name in a block's `title="..."` above it."""
     source[0] = re.sub(
-        r'^```(\w+) title="(.+)"$',
+        r'^```(\w+) (?:title|append)="(.+)"$',
         lambda block: (
             f"```{{code-block}} {block[1].replace('csv', 'text')}\n:caption: {block[2]}\n"
         ),

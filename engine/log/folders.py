@@ -75,7 +75,7 @@ def restore(saved: str, fetch: Fetch, folder: Path, links: bool = False) -> list
         path = Path(os.fsdecode(entry.path))
         if path.is_absolute() or ".." in path.parts:
             raise BadInput(
-                f"the run holds a file outside its folder, {str(path)!r}. It may have been tampered with, so do not use it."
+                f"the run holds a file outside its folder, {str(path)!r}. Do not use it."
             )
         if entry.kind == "file":
             with open_within(folder, path, "wb") as file:

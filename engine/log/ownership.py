@@ -39,7 +39,7 @@ def sole_writer(path: Path) -> Generator[None]:
     """The system frees the lock however this process ends."""
     if is_pack(path):
         raise BadInput(
-            f"{path} is a pack, which cannot be changed. Run `kibitz unpack` to get a run file from it."
+            f"{path} is a pack, which cannot be changed. Run `kibitz unpack` on it first."
         )
     busy = f"another process is writing {path}{{}}. Wait for it or stop it."
     with ExitStack() as stack:

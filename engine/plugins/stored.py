@@ -37,9 +37,7 @@ def write_out(root: Path, start: str, files: Mapping[str, bytes]) -> Path:
     paths = {_normal(start, relative(name)): content for name, content in files.items()}
     depth = max(path.parts.count("..") for path in (_normal(start), *paths))
     if depth > _MOST_FOLDERS_UP or any(re.search(r"[\\\0]", str(p)) for p in (start, *paths)):
-        raise BadInput(
-            "the run names a file in no ordinary place. It may have been tampered with, so do not use it."
-        )
+        raise BadInput("the run names a file by an unsafe path. Do not use this run.")
     base = root.joinpath(*["run"] * depth)
     for folder in (base, Path(os.path.normpath(base / start))):
         folder.mkdir(parents=True, exist_ok=True)

@@ -119,7 +119,7 @@ def _factors(tables: Mapping[str, Any]) -> dict[str, dict[str, Overrides]]:
             _check_can_vary(key, where)
             if set_by.setdefault(key, name) != name:
                 raise BadInput(
-                    f"the factor {set_by[key]!r} sets {'.'.join(key)} too. Set it in only one factor.",
+                    f"the factor {set_by[key]!r} sets {'.'.join(key)} too. Set it only once.",
                     *where,
                 )
         factors[name] = levels

@@ -1,6 +1,7 @@
 """The service `workspace`: a folder for each stream, with file tools and sandboxed commands.
 
-A request is `(WorkspaceOptions, operation, *arguments)`; docs/reference/sandbox.md lists the operations.
+A request is `(WorkspaceOptions, operation, *arguments)`.
+docs/reference/sandbox.md lists the operations.
 """
 
 import errno
