@@ -18,7 +18,6 @@ from kibitz.cli.main import main
 from kibitz.engine import init, plan
 from kibitz.engine.schema import schema
 from kibitz.engine.study.settings import Model
-from support.brains import trader
 from support.cli import kibitz
 
 ROOT = Path(__file__).parent.parent
@@ -56,7 +55,6 @@ def follow(text, folder):
 
 
 def test_the_guide_leads_from_an_empty_folder_to_a_pack_that_replays_elsewhere(server, tmp_path):
-    server.respond = trader
     (author := tmp_path / "author").mkdir()
     for page in GUIDE:
         follow(page.read_text().replace("http://127.0.0.1:8080/v1", server.url), author)
@@ -101,15 +99,18 @@ def test_every_key_and_option_is_described():
     assert [text for text in texts if not re.search(r"\.( +\[default: .*\])?$", text)] == []
 
 
+def prose(page):
+    return re.sub(r"^```.*?^```", "", page.read_text(), flags=re.MULTILINE | re.DOTALL)
+
+
 def anchors(page):
-    prose = re.sub(r"^```.*?^```", "", page.read_text(), flags=re.MULTILINE | re.DOTALL)
-    headings = re.findall(r"^#+ (.*)", prose, re.MULTILINE)
+    headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_every_link_leads_to_a_file_and_its_heading(page):
-    for name, anchor in re.findall(r"\]\((?!https?:)([\w./-]*)(?:#([^)]+))?\)", page.read_text()):
+    for name, anchor in re.findall(r"\]\((?!https?:)([\w./-]*)(?:#([^)]+))?\)", prose(page)):
         target = page.parent / name if name else page
         assert target.exists()
         assert not anchor or anchor in anchors(target)
