@@ -1,5 +1,6 @@
 """`kibitz channel`: what a channel would have offered on a recorded run, from the log alone."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 from msgspec import Struct
@@ -14,6 +15,7 @@ from ..engine.history.views import Views
 from ..engine.log.events import Place
 from ..engine.log.reader import Store, StrPath
 from ..engine.plugins import Registry, canonical
+from ..engine.printing import Printable
 from ..engine.study.forks import channel_at
 from ..engine.study.trials import trials_of
 
@@ -26,13 +28,22 @@ class Shown(Struct, frozen=True):
     text: str
 
 
-class Preview(Struct, frozen=True):
+class Preview(Printable, frozen=True):
     channel: str
     trial: str
     round: int
     reader: str
     documents: list[Shown]
     note: str = ""
+
+    def _paragraphs(self) -> Iterator[str]:
+        yield (
+            f"{self.channel} offers {self.reader} {len(self.documents)} document(s) "
+            f"before round {self.round} of {self.trial}. {self.note}".rstrip()
+        )
+        for document in self.documents:
+            author = f" by {document.label}" if document.label else ""
+            yield f"== {document.id}: {document.kind}{author} ==\n{document.text}"
 
 
 def channel_named(name: str) -> Channel:

@@ -66,17 +66,7 @@ def channel(as_json: bool, **question: Any) -> None:
     """Show what any channel would have offered before a round of a recorded run, at no cost."""
     from ...replay import preview
 
-    shown = preview(**question)
-    if as_json:
-        return show(shown, as_json)
-    click.echo(
-        f"{shown.channel} offers {shown.reader} {len(shown.documents)} document(s) "
-        f"before round {shown.round} of {shown.trial}. {shown.note}".rstrip()
-    )
-    for document in shown.documents:
-        author = f" by {document.label}" if document.label else ""
-        click.echo(f"\n== {document.id}: {document.kind}{author} ==\n{document.text}")
-    return None
+    show(preview(**question), as_json)
 
 
 @click.command()
