@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from .html import write_report
     from .packing import pack
     from .pilots.sizes import plan_from
-    from .results import Report, frame, report
+    from .results import Report, frame, headline, report
     from .viewer import view
 
 __all__ = [
@@ -26,6 +26,7 @@ __all__ = [
     "export",
     "export_workspaces",
     "frame",
+    "headline",
     "pack",
     "plan_from",
     "report",
@@ -41,6 +42,7 @@ _SLOW_TO_IMPORT = {
     "compare": ".comparing",
     "detectable": ".contrasts.power",
     "frame": ".results",
+    "headline": ".results",
     "report": ".results",
     "pack": ".packing",
     "plan_from": ".pilots.sizes",
