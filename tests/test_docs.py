@@ -7,9 +7,11 @@ import shutil
 import subprocess
 import sys
 import tomllib
+from contextlib import chdir
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 
 from kibitz.agents.models.config.providers import PROVIDERS
 from kibitz.agents.models.config.routes import Route
@@ -50,8 +52,9 @@ def follow(text, folder):
             for line in block.splitlines():
                 program, *arguments = shlex.split(line, comments=True)
                 assert program == "kibitz"
-                done = kibitz(*arguments, cwd=folder)
-                assert done.returncode == 0, f"{line}\n{done.stderr}"
+                with chdir(folder):
+                    done = CliRunner().invoke(main, arguments, catch_exceptions=False)
+                assert done.exit_code == 0, f"{line}\n{done.stderr}"
 
 
 def test_the_guide_leads_from_an_empty_folder_to_a_pack_that_replays_elsewhere(server, tmp_path):
