@@ -67,7 +67,7 @@ def test_the_guide_leads_from_an_empty_folder_to_a_pack_that_replays_elsewhere(s
 
     assert kibitz("replay", pack, cwd=tmp_path).returncode == 0
     assert server.count == calls
-    assert len({row["agents.small.brief"] for row in export(pack, "episodes")}) == 2
+    assert {row["models.local.temperature"] for row in export(pack, "episodes")} == {"0.7", "0.2"}
 
 
 def test_the_guide_is_under_6000_words():
