@@ -16,10 +16,15 @@ from kibitz.engine import init, run
 def screenshot(address: str) -> bytes:
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": 1200, "height": 1400})
+        page = browser.new_page(viewport={"width": 1200, "height": 2400})
         page.goto(address)
-        page.wait_for_selector("main svg")
-        return page.screenshot()
+        page.get_by_text("Playing in the group helps").wait_for(timeout=120_000)
+        page.get_by_label("Channel").first.select_option("full")
+        page.get_by_text("social, channel none").wait_for(state="detached")
+        top = page.get_by_role("heading", name="Mean score by round").bounding_box()["y"] - 12
+        chart = page.locator("main svg").last.bounding_box()
+        height = chart["y"] + chart["height"] + 24 - top
+        return page.screenshot(clip={"x": 0, "y": top, "width": 1200, "height": height})
 
 
 with tempfile.TemporaryDirectory() as folder:

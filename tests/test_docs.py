@@ -15,9 +15,9 @@ from click.testing import CliRunner
 
 from kibitz.agents.models.config.providers import PROVIDERS
 from kibitz.agents.models.config.routes import Route
-from kibitz.analysis import export
+from kibitz.analysis import export, headline
 from kibitz.cli.main import main
-from kibitz.engine import init, plan
+from kibitz.engine import init, plan, run
 from kibitz.engine.schema import schema
 from kibitz.engine.study.settings import Model
 from support.cli import kibitz
@@ -136,12 +136,14 @@ def test_every_page_that_the_code_or_an_example_names_exists():
     assert [page for page in named if not (ROOT / page).exists()] == []
 
 
-def test_init_writes_the_first_look_of_the_readme_and_the_guide(tmp_path):
-    written = init(out=tmp_path / "study.toml").read_text()
+def test_init_writes_the_first_look_that_the_readme_and_the_guide_show(tmp_path):
+    written = (path := init(out=tmp_path / "study.toml")).read_text()
+    quoted = re.search(r"```text\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
     shown = next(block for kind, *_, block in BLOCK.findall(GUIDE[0].read_text()) if kind == "toml")
 
     assert written == (ROOT / "examples/first-look.toml").read_text()
     assert tomllib.loads(written) == tomllib.loads(shown)
+    assert headline(run(path)).findings[0].text == " ".join(quoted.split())
 
 
 def test_no_page_or_example_names_a_deprecated_model():
