@@ -85,7 +85,7 @@ def _fork(change: Change) -> str:
     edits = [f"{label} is played by {model}" for label, model in change.swaps.items()]
     later = f" from round {change.round + 1}" if change.episode else ""
     edits += [f"the channel is {change.channel}{later}"] if change.channel else []
-    edits += [f"nobody else sees {change.without}"] if change.without else []
+    edits += [f"nobody else sees {change.without}{later}"] if change.without else []
     where = "every trial" if change.everywhere else listed(change.trials, 3)
     return (
         f"This is a fork of {change.origin}: from round {change.round}{step}, "

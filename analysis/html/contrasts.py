@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from ...engine.printing import described
+from ...engine.printing import described, rounds
 from ..contrasts.comparisons import Contrast, in_words
 from ..contrasts.levels import OF_DELTAS
 from ..contrasts.verdicts import Finding, interval_name
@@ -53,10 +53,8 @@ def lead(rows: Sequence[Contrast]) -> Figure:
     """The rows are of one factor, and on one scale."""
     first = rows[0]
     same = {k: v for k, v in first.within.items() if all(r.within.get(k) == v for r in rows)}
-    span = f"{first.first_round}–{first.last_round}"
-    when = (
-        f"round {first.last_round}" if first.first_round == first.last_round else f"rounds {span}"
-    )
+    windows = {rounds(row.first_round, row.last_round): None for row in rows}
+    when = " and ".join(windows).replace("-", "–")
     note = f"At {described(same)}. " * bool(same) + f"It covers {when}. {INTERVALS}"
     note += " The section Contrasts has any further rows." * (len(rows) == MOST_ROWS)
     title = f"Differences in {measure(first)}, by {first.factor}"
@@ -65,11 +63,13 @@ def lead(rows: Sequence[Contrast]) -> Figure:
 
 def _lead(rows: Sequence[Contrast], same: set[str]) -> Canvas:
     pairs = {row: f"{row[0]} − {row[1]}" for row in {(row.a, row.b) for row in rows}}
+    has_windows = len({(row.first_round, row.last_round) for row in rows}) > 1
 
     def estimate(row: Contrast) -> Estimate:
         parts = [row.agent or "all agents"] * (row.factor != "agent")
         parts += [pairs[row.a, row.b]] * (len(pairs) > 1 or not parts)
         parts += [f"{name} {level}" for name, level in row.within.items() if name not in same]
+        parts += [rounds(row.first_round, row.last_round)] * has_windows
         samples = list(row.by_repeat.values())
         return Estimate(", ".join(parts), row.delta or 0, row.low, row.high, row.verdict, samples)
 

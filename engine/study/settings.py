@@ -242,7 +242,7 @@ class Limits(Struct, frozen=True):
     """The most model calls in flight, over all trials."""
 
 
-def span_of(given: str | int | Sequence[int], what: str, *key: str) -> tuple[int, int]:
+def span_of(given: str | int | Sequence[str | int], what: str, *key: str) -> tuple[int, int]:
     """The first and the last, from "A-B", (A, B), one number or a Python range."""
     ends = (
         (given[0], given[-1]) if isinstance(given, range) and given and given.step == 1 else given
@@ -259,19 +259,21 @@ class Analysis(Struct, frozen=True):
 
     metric: str | tuple[str, ...] = ()
     """The metric or metrics to test; if unset, the score, or the held-out score if there is one."""
-    rounds: str | int | tuple[int, ...] = ""
-    """The rounds to test, as `FIRST-LAST`; if unset, from round 2 on."""
+    rounds: str | int | tuple[str | int, ...] = ""
+    """The rounds to test, as `FIRST-LAST` or a list of those; if unset, from round 2 on."""
 
     def __post_init__(self) -> None:
-        _ = self.window
+        _ = self.windows
 
     @property
     def metrics(self) -> tuple[str, ...]:
         return (self.metric,) if isinstance(self.metric, str) else tuple(dict.fromkeys(self.metric))
 
     @property
-    def window(self) -> tuple[int, int] | None:
-        return None if self.rounds == "" else span_of(self.rounds, "them", "analysis", "rounds")
+    def windows(self) -> tuple[tuple[int, int], ...]:
+        given = self.rounds if self.rounds and isinstance(self.rounds, tuple) else [self.rounds]
+        spans = (span_of(one, "them", "analysis", "rounds") for one in given)
+        return () if self.rounds == "" else tuple(dict.fromkeys(spans))
 
 
 class Fork(Struct, frozen=True):
@@ -289,7 +291,7 @@ class Fork(Struct, frozen=True):
     swaps: dict[str, str] = {}
     channel: str | None = None
     without: str | None = None
-    """The player whose records no other sees."""
+    """The label or agent whose records no other player sees."""
     spared: tuple[str, ...] = ()
     """Those of `trials` in which it would change nothing. They stay as the parent played them."""
 
@@ -298,7 +300,7 @@ class Fork(Struct, frozen=True):
 
 
 class Shadow(Struct, frozen=True):
-    """A round played again with other models behind one label."""
+    """A round played again with other models behind one label, or without that label's records."""
 
     origin: str
     parent: str
@@ -310,6 +312,16 @@ class Shadow(Struct, frozen=True):
     """Whose results against the target are compared. None: only the target's decisions are."""
     control: bool = False
     stream: str | None = None
+    hides_target: bool = False
+    """Whether it is an influence test, whose arms differ in who sees the target's records."""
+
+    @property
+    def plays(self) -> bool:
+        return self.hides_target or self.focal is not None
+
+    @property
+    def name(self) -> str:
+        return "an influence test" if self.hides_target else "a shadow test"
 
 
 class Rejudging(Struct, frozen=True):
