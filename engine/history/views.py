@@ -16,6 +16,16 @@ from .records import summary_document
 from .rounds import EVERYONE, SealedRounds, Sight
 
 
+def sights_of(trial: Trial, members: Sequence[Member], without: str | None) -> dict[str, Sight]:
+    """By label."""
+    found: dict[str, Sight] = {}
+    scopes = scopes_of(trial) or [None] * len(members)
+    for member, scope in zip(members, scopes, strict=True):
+        sight = Sight(scope if scope and len(scope) < len(members) else None, without)
+        found[member.label] = sight._replace(own=member.label) if sight.hides(member) else sight
+    return found
+
+
 class Views:
     """Make it once the round's members are known."""
 
@@ -42,13 +52,7 @@ class Views:
 
     @cached_property
     def _sight_of(self) -> dict[str, Sight]:
-        """By label."""
-        members, found = self._members, dict[str, Sight]()
-        scopes = scopes_of(self._trial) or [None] * len(members)
-        for member, scope in zip(members, scopes, strict=True):
-            sight = Sight(scope if scope and len(scope) < len(members) else None, self._without)
-            found[member.label] = sight._replace(own=member.label) if sight.hides(member) else sight
-        return found
+        return sights_of(self._trial, self._members, self._without)
 
     @cached_property
     def _streams(self) -> dict[Sight, str]:
