@@ -133,4 +133,4 @@ def test_a_published_design_runs_and_gives_contrasts(study, server, tmp_path):
     found = report(run(file, tmp_path / "run.db", repeats=(1, 1), rounds=2))
 
     assert found.episodes and found.contrasts
-    assert study.name in (EXAMPLES.parent / "docs/designs.md").read_text()
+    assert study.name in (EXAMPLES.parent / "docs/reference/designs.md").read_text()
