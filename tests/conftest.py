@@ -35,3 +35,15 @@ def hasty(monkeypatch):
     monkeypatch.setattr("kibitz.agents.models.throttle._LONGEST_OWN_PAUSE_S", 0.002)
     monkeypatch.setattr("kibitz.agents.models.slow_start._SHORTEST_PAUSE_S", 0.001)
     monkeypatch.setattr("kibitz.agents.models.slow_start._LONGEST_PAUSE_S", 0.02)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--all", action="store_true", help="Also run the tests that are marked slow.")
+
+
+def pytest_collection_modifyitems(config, items):
+    """The plain command leaves slow tests out. Naming a file or a test runs all of it."""
+    if config.getoption("--all") or config.args_source != pytest.Config.ArgsSource.TESTPATHS:
+        return
+    config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("slow")])
+    items[:] = [item for item in items if not item.get_closest_marker("slow")]
