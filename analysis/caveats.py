@@ -5,7 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from statistics import fmean
 from typing import NamedTuple
 
+from ..engine.log.events import Failed
 from ..engine.printing import channel_of
+from ..engine.spending.bill import Charge
 from .contrasts.metrics import METRICS, OF_HELD_OUT, metric_of
 from .contrasts.runs import RunData
 from .rows import grouped, listed
@@ -15,6 +17,7 @@ from .summary.history_use import HistoryUse
 from .summary.scores import Scores
 
 FAULT_THRESHOLD = 0.1
+_TRACE = 0.001
 MOST_NAMED = 5
 MOST_ALIKE = 6
 
@@ -59,11 +62,28 @@ def of_history(history: Sequence[HistoryUse]) -> Iterator[Limit]:
     if idle := listed(sorted({u.agent for u in history if u.lookups == 0} - looked), MOST_NAMED):
         text = f"{idle} never looked anything up, so no channel could help or hurt them."
         yield Limit(text, "some agents looked nothing up")
-    for channel, own in grouped((u for u in history if u.stages), lambda u: u.channel).items():
+    read = grouped((u for u in history if u.stages), lambda u: (u.channel, u.is_in_prompt))
+    for (channel, is_in_prompt), own in read.items():
         if (unread := fmean(use.unread for use in own)) > FAULT_THRESHOLD:
-            where = channel + " (forked)" * any(use.forked for use in own)
-            text = f"Under channel {where}, agents left {unread:.0%} of the offered history unread."
-            yield Limit(text, "part of the history went unread")
+            where = "Under channel " + channel + " (forked)" * any(use.forked for use in own)
+            if is_in_prompt:
+                text = f"{where}, history.budget_chars cut {unread:.0%} of the offered history."
+                yield Limit(text, "part of the history was cut")
+            else:
+                text = f"{where}, agents left {unread:.0%} of the offered history unread."
+                yield Limit(text, "part of the history went unread")
+
+
+def of_redraws(failures: Iterable[Failed], charges: Iterable[Charge]) -> Iterator[tuple[str, bool]]:
+    """A sentence for each model with replies drawn again, and whether they are over a trace."""
+    cut = Counter(f.model for f in failures if f.fault in ("output_limit", "lowered_limit"))
+    calls = Counter(charge.model for charge in charges if charge.is_reply) if cut else cut
+    for model, n in cut.items():
+        text = (
+            f"{n:,} of {max(calls[model], n):,} replies of {model} were cut off at an output limit "
+            "that the study does not set, and drawn again. That favours its shorter replies."
+        )
+        yield text, n > _TRACE * calls[model]
 
 
 def missing_caveats(missing: Sequence[GivenUp]) -> Iterator[str]:

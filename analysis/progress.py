@@ -10,6 +10,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from ..engine.log.events import Abandoned, Advised, Closed, Place, Sealed, Suspended, decode
+from ..engine.log.ownership import is_being_written
 from ..engine.log.reader import STANDS, Store, StrPath
 from ..engine.printing import Printable, dollars, table
 from ..engine.spending.bill import account_of
@@ -105,6 +106,8 @@ def status(run: StrPath) -> Status:
         planned = {(part.trial.id, part.round) for part in work}
         account, cap_usd = account_of(store), study.limits.usd
         bill = account.bill
+        if bill.open_calls and not is_being_written(store.path):
+            bill.lose_open_calls()
         spent: dict[Key, float] = defaultdict(float)
         for trial, number, arm, usd in account.spent:
             spent[trial, number, arm] += usd

@@ -194,11 +194,13 @@ def _report(run: RunData, influence: bool) -> Report:
     rows = [one.row for own in contrasts.values() for one in own]
     slopes = of("arena", "ls") if run.normalised else []
     judging = (line for cell in cells for line in judging_caveats(store, cell.study))
+    redraws = list(caveats.of_redraws((f for _, f in failures), (c for _, c in run.billed)))
     limits = [
         *caveats.briefly("events may be missing", [LACKS_ITS_END] * store.may_lack_its_end),
         *caveats.briefly("the served models are in doubt", serving_caveats(served)),
         *caveats.briefly("work was given up", caveats.missing_caveats(run.missing)),
         *caveats.briefly("a declared metric is missing", caveats.metric_caveats(run)),
+        *caveats.briefly("long replies were drawn again", (t for t, matters in redraws if matters)),
         *caveats.of_faults(scores),
         *caveats.briefly("the judging is in doubt", judging),
         *caveats.briefly("incomplete rounds", caveats.completion_caveats(done)),
@@ -246,7 +248,7 @@ def _report(run: RunData, influence: bool) -> Report:
         history=history,
         spending=spending(study, run.billed, run.forked_trials),
         served=served,
-        caveats=[limit.text for limit in limits],
+        caveats=[limit.text for limit in limits] + [t for t, matters in redraws if not matters],
     )
     every = [one for own in contrasts.values() for one in own]
     return replace(found, headline=headline_of(found, run, every, limits))

@@ -90,6 +90,7 @@ def _outlook(now: Progress) -> dict[str, str]:
 def _waits(now: Progress) -> list[str]:
     waits = [f"{model}: {count} in flight" for model, count in now.in_flight.items()]
     waits += [f"{model} last failed: {why}" for model, why in now.retrying.items()]
+    waits += now.waits
     if now.waiting_for_budget:
         waits.append(f"{now.waiting_for_budget} wait for room under the cap")
     return waits

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from ...engine.log.events import Failed, Reserved, Usage
+from ...engine.log.events import Failed, Lengths, Reserved, Usage
 from ...engine.spending.bill import Charge
 from ...engine.spending.cap import Budget
 from ...engine.spending.gate import Priority
@@ -23,12 +23,14 @@ _GATEWAY_TIME_OUTS = (504, 524)
 
 
 class Billing:
-    def __init__(self, route: Route, budget: Budget, deadline_s: float) -> None:
+    def __init__(self, route: Route, budget: Budget, deadline_s: float, known: Lengths) -> None:
         self.capped = budget.cap_usd is not None
         self._route, self._budget = route, budget
         self._start = SlowStart(deadline_s)
-        self._limits = OutputLimits(route, self.capped)
-        self._is_limit_fixed = not self.capped
+        self._limits = OutputLimits(route, known)
+        self._watches_lengths = self.capped or known.needs_room
+        self._most_calls = 1
+        """That have been in flight or waiting at once."""
         self._markup = 1.0
         """The most by which a bill has exceeded the price of its tokens, as a factor."""
         self._excess_usd = 0.0
@@ -41,9 +43,10 @@ class Billing:
         Raises OtherLimit if the request is to be made anew.
         """
         if not self.capped:
-            if call.cut_at or not self._is_limit_fixed:
-                self._check_limit(call)
             await self._budget.enter(priority)
+            if self._watches_lengths and (other := self._other_limit(call)):
+                self._budget.leave()
+                raise other
             return 0.0
         # In order of arrival, so that a few calls which always fail do not pass for an outage.
         await self._start.enter(-bool(call.cut_at))
@@ -53,29 +56,46 @@ class Billing:
             self._start.leave()
             raise
         call.stream.note(Reserved(held))
+        self._limits.sending(call)
         return held
 
     async def _reserve(self, call: "Call", priority: Priority) -> float:
+        budget, start = self._budget, self._start
         while True:
-            self._check_limit(call)
-            seen = self._markup, self._excess_usd
+            waiting = budget.waiting + start.waiting
+            self._most_calls = max(self._most_calls, budget.active + waiting + 1)
+            if other := self._other_limit(call):
+                raise other
+            seen = self._markup, self._excess_usd, self._least(call), self._limits.full
             held = self._markup * self._worst_case(call) + self._excess_usd
-            await self._budget.enter(priority, held)
-            if seen == (self._markup, self._excess_usd):
+            await budget.enter(priority, held)
+            if seen == (self._markup, self._excess_usd, self._least(call), self._limits.full):
                 return held
-            self._budget.give_back(held)
+            budget.give_back(held)
 
-    def _check_limit(self, call: "Call") -> None:
+    def _least(self, call: "Call") -> int | None:
+        return self._limits.least(call, self._affordable(1) >= self._limits.unlimited_tokens)
+
+    def _affordable(self, calls: int) -> float:
+        """In output tokens for each."""
+        usd_per_token = self._markup * self._route.tariff.output_usd
+        return self._budget.spare_usd(calls) / usd_per_token if usd_per_token else inf
+
+    def _other_limit(self, call: "Call") -> OtherLimit | None:
         if call.cut_at is None:
-            return
-        route, affordable = self._route, inf
-        if self.capped and (usd_per_token := self._markup * route.tariff.output_usd):
-            affordable = self._budget.spare_usd(self._start.limit) / usd_per_token
-        limit = self._limits.choose(call.stream.place.purpose, affordable, call.cut_at)
-        # A request that is made anew starts its attempts afresh, so a retry's limit only falls.
-        may_change = not call.failure or (limit and limit < self._limit_of(call))
-        if limit != call.fields.get(route.limit_field) and may_change:
-            raise OtherLimit(limit)
+            return None
+        limits, least = self._limits, self._least(call) if self.capped else None
+        limit = limits.choose(call, least, self._affordable(self._most_calls) if least else inf)
+        before = limits.of(call)
+        # A request that is made anew starts its attempts afresh, so a retry gains room only by need.
+        may_stay = call.failure and least and least <= (before or inf) <= (limit or inf)
+        return None if limit == before or may_stay else OtherLimit(limit)
+
+    def check_refusal(self, call: "Call", error: ProviderError) -> None:
+        """Raises OtherLimit if the call may only have asked for more room than the server has."""
+        may_be_the_limit = error.cause in ("bad_request", "context_overflow") and error.status
+        if may_be_the_limit and call.cut_at is not None and self._limits.refused(call):
+            raise OtherLimit(self._limits.choose(call)) from None
 
     def _worst_case(self, call: "Call") -> float:
         """No tokeniser makes more than one token of a byte."""
@@ -86,18 +106,24 @@ class Billing:
         return self._route.tariff.worst_case(tokens, self._limit_of(call))
 
     def _limit_of(self, call: "Call") -> int:
-        limit = call.fields.get(self._route.limit_field)
-        return limit if isinstance(limit, int) else self._route.output_limit
+        return self._limits.of(call) or self._limits.unlimited_tokens
 
-    def leave(self) -> None:
+    def leave(self, call: "Call") -> None:
         self._budget.leave()
         if self.capped:
+            self._limits.ended(call)
             self._start.leave()
 
     def cost(self, call: "Call", reply: Reply) -> float | None:
         """What a reply cost, from which the cap learns what later calls may."""
         usd = self._route.tariff.cost(reply.usage, reply.tier) if reply.usd is None else reply.usd
+        if self._watches_lengths:
+            self._limits.replied(call, reply)
         if self.capped and usd:
+            if usd > self._worst_case(call):
+                is_long = reply.usage and reply.usage.output > self._limit_of(call)
+                how = "wrote past its output limit" if is_long else "billed more than its price"
+                self._budget.overdrawn_by = f"{self._route.settings.id} {how}"
             self._markup = max(self._markup, self._markup_of(usd, reply.usage))
             excess_usd = usd - self._markup * self._worst_case(call)
             self._excess_usd = max(self._excess_usd, round(excess_usd, 9))
@@ -107,21 +133,22 @@ class Billing:
         listed = usage and usage.input and self._route.tariff.uncached(usage.input, usage.output)
         return round(usd / listed, 6) if listed else 1.0
 
-    def replied(self, call: "Call", usage: Usage | None, usd: float | None, held: float) -> None:
+    def replied(self, usage: Usage | None, usd: float | None, held: float) -> None:
         self._budget.settle(Charge("replied", usd=usd, held_usd=held))
         if usage:
             self._budget.input_tokens += usage.input
             self._budget.cached_tokens += usage.cache_read
-        if self.capped or call.cut_at:
-            purpose, tokens = call.stream.place.purpose, usage and usage.output
-            self._limits.finished(purpose, tokens, self._limit_of(call), call.cut_at or 0)
-            self._is_limit_fixed = False
+        if self.capped:
             self._start.answered(is_usable=True)
 
     def failed(self, call: "Call", f: Failed) -> None:
-        if f.fault == "output_limit" and self._limit_of(call) < self._route.output_limit:
-            # Unlike the other cuts, this one is no reason to change max_tokens.
-            f = replace(f, fault="lowered_limit", message="cut off at a limit that the cap lowered")
+        if f.fault == "output_limit":
+            self._watches_lengths = True
+            self._limits.outgrown(call, call.failure.tokens if call.failure else 0)
+            if self.capped and self._limits.is_lowered(call):
+                # Unlike the other cuts, this one is no reason to change max_tokens.
+                told = "cut off at a limit that the cap lowered"
+                f = replace(f, fault="lowered_limit", message=told)
         call.stream.note(f)
         self._budget.settle(Charge("failed", f.cause, f.usage, f.usd, f.held_usd, f.lost))
         if f.lost:

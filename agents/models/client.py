@@ -9,7 +9,7 @@ from msgspec import Raw, Struct
 from msgspec.structs import replace
 
 from ...engine.errors import Suspension
-from ...engine.log.events import MODELS, Failed, Replied
+from ...engine.log.events import MODELS, Failed, Lengths, Replied
 from ...engine.log.journal import Request, Stream
 from ...engine.plugins.watchdog import held_s
 from ...engine.spending.cap import Traffic
@@ -92,10 +92,11 @@ class Client:
         variables: Mapping[str, str],
         secrets: Collection[str],
         served: ServedModels,
+        lengths: Lengths,
     ) -> None:
         settings = route.settings
         self._retries = RetryPolicy(settings)
-        self._billing = Billing(route, traffic.budget, self._retries.deadline_s)
+        self._billing = Billing(route, traffic.budget, self._retries.deadline_s, lengths)
         self.capped = self._billing.capped
         self._route = route
         self._id = settings.id
@@ -131,6 +132,7 @@ class Client:
             except ProviderError as first:
                 return await self._retries.again(call, first, partial(self._attempt, call, turn))
         except ProviderError as error:
+            self._billing.check_refusal(call, error)
             failed = CallFailed(self._id, error)
             self.refuses_system_role |= error.cause == "no_system_role"
             # With no sign of life, the model's other calls need not each find that out.
@@ -190,7 +192,7 @@ class Client:
                 traffic.in_flight[self._id] -= 1
             elif self.capped:
                 self._failed(call, "unsent", "", held)
-            self._billing.leave()
+            self._billing.leave(call)
 
     async def _exchange(self, call: Call, turn: Turn, held: float) -> tuple[Replied, Reply]:
         route, throttle, status = self._route, self._throttle, 0
@@ -229,7 +231,7 @@ class Client:
             found = {"fault": fault.cause, "served": reply.served, "body": Raw(body)}
             self._billing.failed(call, replace(failed, lost=cause != "rejected", **found))
             raise fault
-        self._billing.replied(call, reply.usage, usd, held)
+        self._billing.replied(reply.usage, usd, held)
         event = call.request.answered(
             Replied,
             agent=call.agent,

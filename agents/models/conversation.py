@@ -182,8 +182,8 @@ class Conversation:
         return None if how and how.longest_chars and may_fit else how
 
     def _fields(self, again: bool, limit: int | None) -> dict[str, Any]:
-        route, client = self._caller.route, self._caller.client
-        fields = route.passing_fields(bool(client and client.capped), limit)
+        route = self._caller.route
+        fields = route.passing_fields(limit)
         if again and route.settings.seed is not None:
             fields["seed"] = randbits(31)  # The same seed would bring the same reply.
         return fields

@@ -25,12 +25,14 @@ class _Habits(NamedTuple):
     wait_s: float
     flex_wait_s: float
     tokens_per_s: float
+    thinking: float
+    """Times what the model's setting for reasoning is likely to add to a reply."""
 
 
 _HABITS = {
-    Case.LOW: _Habits(4.5, 0, 10, 20, 20, 0, 1, 0.5, 5, 150),
-    Case.LIKELY: _Habits(3.5, 100, 25, 300, 1_000, 0.5, 0.9, 1.5, 60, 60),
-    Case.HIGH: _Habits(2.5, 500, 50, 1_000, 4_000, 1, 0, 5, 600, 30),
+    Case.LOW: _Habits(4.5, 0, 10, 20, 20, 0, 1, 0.5, 5, 150, 0.25),
+    Case.LIKELY: _Habits(3.5, 100, 25, 300, 1_000, 0.5, 0.9, 1.5, 60, 60, 1),
+    Case.HIGH: _Habits(2.5, 500, 50, 1_000, 4_000, 1, 0, 5, 600, 30, 3),
 }
 
 
@@ -66,6 +68,7 @@ def _cost(route: Route, usage: Usage, case: Case) -> float:
 def _calls(route: Route, conversation: ConversationSize, case: Case) -> Iterator[Usage]:
     habits, threshold = _HABITS[case], route.context_tokens
     output = habits.essay_tokens if conversation.writes_at_length else habits.reply_tokens
+    output += round(habits.thinking * route.thinking_tokens)
     output = min(output, route.settings.max_tokens or output)
     opening = round(conversation.opening_chars / habits.chars_per_token) + habits.opening_tokens
     growth = round(conversation.exchange_chars / habits.chars_per_token) + habits.framing_tokens

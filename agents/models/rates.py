@@ -34,6 +34,7 @@ _LATENCIES_AVERAGED = 100
 _NEARLY_FULL = 0.9
 _SPARE = 0.05
 """Left unused, since what the calls in flight have drawn is only estimated."""
+_DOUBTS_TO_IGNORE = 2
 
 
 class Share(Struct, gc=False):
@@ -54,6 +55,9 @@ class _Allowance:
         self.left = self.at = self.promised = self.drawn = 0.0
         self.is_stated = not per_s
         self.is_ample: bool = False
+        self.doubts = 0
+        """Answers in a row that the server should have refused, by its own headers."""
+        self.doubts_to_ignore = _DOUBTS_TO_IGNORE
         self._stated_as_of = -inf
         self._used = self._bytes = self._calls = 0.0
 
@@ -66,7 +70,13 @@ class _Allowance:
     def calls_per_s(self) -> float:
         return self.per_s * self._calls / self._used if self._used > 0 else inf
 
+    @property
+    def is_ignored(self) -> bool:
+        return self.doubts >= self.doubts_to_ignore
+
     def wait_s(self, size_bytes: int, now: float) -> float:
+        if self.doubts and self.is_ignored:
+            return 0
         needed = 0.0
         if self.is_stated:
             needed = min(self.estimate(size_bytes) + _SPARE * self.size, _NEARLY_FULL * self.size)
@@ -91,7 +101,9 @@ class _Allowance:
             # One that comes back all at once would seem to refill ever faster until it does.
             is_known = size == self.size and not self.is_ample
             self.size, self.per_s = size, min(per_s, self.per_s) if is_known else per_s
-            self.is_ample = left >= _NEARLY_FULL * self.size
+            # Calls leave a share of it unused, so a true allowance is seldom quite empty.
+            self.doubts = 0 if left else self.doubts + 1
+            self.is_ample = left >= _NEARLY_FULL * self.size or self.is_ignored
             self.left, self.at = left - (self.drawn - drawn), as_of
             self._stated_as_of = as_of
 
@@ -112,6 +124,21 @@ class Rates:
         if self.calls >= _OUT_PER_NEEDED * min(rates, default=inf) * (self.latency_s or inf) + 1:
             return inf
         return max(each.wait_s(size_bytes, now) for each in self.allowances)
+
+    def awaited(self, size_bytes: int, now: float) -> str | None:
+        """The allowance that the next call is waiting for, in words."""
+        for each in self.allowances:
+            if each.wait_s(size_bytes, now) > 0:
+                unit = "tokens" if each.measure else "requests"
+                source = "the server's headers state" if each.is_stated else "the study sets"
+                return f"the limit of {60 * each.per_s:,.0f} {unit} a minute that {source}"
+        return None
+
+    def refused(self) -> None:
+        """The headers may have been right after all, so it takes more to doubt them again."""
+        for allowance in self._stated.values():
+            allowance.doubts_to_ignore *= 1 + allowance.is_ignored
+            allowance.doubts = 0
 
     def promise(self, size_bytes: int) -> list[Share]:
         """Set a call's part aside. It counts from when it is sent, so held calls cannot bunch."""
@@ -141,6 +168,9 @@ class Rates:
                 allowance.learn(size_bytes, used := allowance.measure(usage))
                 if not allowance.is_stated:
                     allowance.draw(used - estimates[allowance], now)
+                elif used > allowance.size:
+                    allowance.doubts += _DOUBTS_TO_IGNORE
+                    allowance.is_ample |= allowance.is_ignored
 
     def read(self, headers: Mapping[str, str], shares: list[Share], sent_at: float) -> None:
         if not (self._stated or self._searches_left):

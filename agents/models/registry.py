@@ -7,7 +7,7 @@ from typing import cast
 
 from ...engine.agent import Case, ConversationSize, Use
 from ...engine.errors import BadInput, Impasse, unknown
-from ...engine.log.events import Served, encode
+from ...engine.log.events import Lengths, Served, encode
 from ...engine.log.journal import Stream
 from ...engine.log.reader import Store
 from ...engine.log.writer import Log
@@ -106,6 +106,8 @@ class Models:
         throttles = {at: Throttle(min(limit or most, most)) for at, limit in limits.items()}
         with Store(run) as store:
             served = ServedModels(event for _, event in store.every(Served))
+            lengths = {event.model: event for _, event in store.every(Lengths)}
+        traffic.queues += (throttle.waits for throttle in throttles.values())
         async with AsyncExitStack() as stack:
             clients: dict[bytes, Client] = {}
             for cell in cells:
@@ -113,7 +115,8 @@ class Models:
                 for name, route in cell._called.items():
                     if (same := encode((name, route.settings))) not in clients:
                         throttle = throttles[route.endpoint]
-                        clients[same] = Client(route, traffic, throttle, found, secrets, served)
+                        known = lengths.get(model := route.settings.id, Lengths(model))
+                        clients[same] = Client(route, traffic, throttle, found, secrets, served, known)
                         stack.push_async_callback(clients[same].close)
                     cell._clients[name] = clients[same]
             yield

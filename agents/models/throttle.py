@@ -6,7 +6,7 @@ play at once, and each finds its prompt still in the cache.
 
 import asyncio
 from collections import OrderedDict, defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from heapq import heappop, heappush
 from itertools import count
@@ -18,6 +18,7 @@ from msgspec import Struct
 from ...engine.errors import Suspension
 from ...engine.log.events import Place, Usage
 from ...engine.log.journal import Stream
+from ...engine.printing import duration
 from ...engine.study.settings import Model
 from .places import Attempt, Places
 from .rates import Rates, Share
@@ -75,7 +76,7 @@ class Throttle:
         self.places = Places(most)
         self.sent_in_all = 0
         self._most, self._taken = most, 0
-        self._rates: dict[object, Rates] = {}
+        self._rates: dict[tuple[str, object], Rates] = {}
         self._waiters = defaultdict[Rates, list[_Waiter]](list)
         """By model, so that one which is out of allowance holds up no other."""
         self._conversations = OrderedDict[Place, _Conversation]()
@@ -90,6 +91,18 @@ class Throttle:
     def is_open(self) -> bool:
         """Whether a call may go now. It may have got its place before the limit fell."""
         return self.places.in_flight < self.places.limit and self._resume_at <= monotonic()
+
+    def waits(self) -> Iterator[str]:
+        """What holds calls back, other than the calls in flight."""
+        now = monotonic()
+        for (model, _), rates in self._rates.items():
+            if not (waiters := self._waiters.get(rates)):
+                continue
+            held = f"{model}: {len(waiters):,} wait"
+            if self._resume_at > now:
+                yield f"{held} {duration(self._resume_at - now)} after a refusal"
+            elif limit := rates.awaited(waiters[0][2].size_bytes, now):
+                yield f"{held} for {limit}"
 
     async def enter(self, turn: Turn) -> None:
         now, place = monotonic(), turn.stream.place
@@ -151,6 +164,7 @@ class Throttle:
         now, attempt, others = monotonic(), turn.attempt, self._taken - 1
         assert attempt
         turn.refusals += 1
+        turn.rates.refused()
         if self.places.is_stray(attempt, turn.refusals) and not is_full:
             # With no other call to show that the endpoint is open, it is taken at its word.
             if not others:

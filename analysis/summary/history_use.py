@@ -35,6 +35,8 @@ class HistoryUse(InCell, frozen=True):
     """Slips in its reading that were repaired."""
     lookups: int | None = None
     """Its history calls during play, where it had anything to look up."""
+    is_in_prompt: bool = False
+    """Whether its history came in the prompt, so that the budget chose what went unread."""
     forked: bool = False
 
 
@@ -108,6 +110,7 @@ def history_use(store: Store) -> list[HistoryUse]:
             cut[row],
             sum(noted.repairs for _, noted in found),
             lookups.get(row),
+            cells[row[0]].study.history.delivery == "prompt",
             levels=cells[row[0]].levels,
         )
         for row in sorted(stages.keys() | lookups.keys() | calls.keys() | (+cut).keys())

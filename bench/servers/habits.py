@@ -35,7 +35,7 @@ async def respond(request):
     size = len(json.dumps([request.messages, request.json.get("tools")]))
     dice = Random(zlib.crc32(json.dumps(request.messages).encode()))
     tokens = round(MEAN_TOKENS[kind] * dice.lognormvariate(-(_SPREAD**2) / 2, _SPREAD)) + 1
-    limit = request.json.get("max_tokens") or tokens
+    limit = next((n for key, n in request.json.items() if key.startswith("max_")), tokens)
     if tokens > limit:
         answer = Answer("So", finish="length", output_tokens=limit)
     else:
@@ -46,6 +46,8 @@ async def respond(request):
     cached = (size - new) // 4 if len(request.messages) > 2 else 0
     body = json.loads(rendered(replace(answer, input_tokens=size // 4), request)[0])
     body["usage"]["prompt_tokens_details"] = {"cached_tokens": cached}
+    if kind == "reasoning":
+        body["usage"]["completion_tokens_details"] = {"reasoning_tokens": answer.output_tokens}
     counts["cut"] += tokens > limit
     counts["first_ms"] = counts["first_ms"] or round(request.at * 1000)
     await asyncio.sleep(took_s := (1.5 + answer.output_tokens / 60) / speed)

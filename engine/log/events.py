@@ -411,6 +411,19 @@ class Served(Event, frozen=True, tag="served"):
     served: str
 
 
+class Lengths(Event, frozen=True, tag="lengths"):
+    """What a model's replies have shown of the output limit that they need. The latest holds."""
+
+    model: str
+    longest: int = 0
+    """Tokens, rounded up to a power of two. 0 while all are short."""
+    reasons: bool = False
+    needs_room: bool = False
+    """Whether one has reached or come near a limit that the user did not choose."""
+    default_limit: int = 0
+    """That limit, if calls have it even with no cap."""
+
+
 class Proved(Event, frozen=True, tag="proved"):
     """A model has given a usable action in this action mode."""
 

@@ -73,6 +73,14 @@ def writing(path: Path) -> Generator[None]:
         ) from None
 
 
+def is_being_written(path: Path) -> bool:
+    """By its mark alone, so it stays true for a few seconds after a kill."""
+    try:
+        return time.time() - beside(path, WRITER).stat().st_mtime < _MISSED_BEATS * _BEAT_S
+    except OSError:
+        return False
+
+
 def _is_alive_elsewhere(path: Path) -> bool:
     mark = beside(path, WRITER)
     if writing_host(path) in ("", socket.gethostname()):

@@ -177,8 +177,8 @@ def _costs(plan: Plan) -> Iterator[str]:
     )
     yield (
         f"It is likely to take {likely} ({low} – {high}), if the providers keep up.\n"
-        "The figures assume games of middling length, replies of 300 tokens and cached prompts. "
-        "A model that reasons at length can pass the range."
+        "The figures assume games of middling length, cached prompts, and replies of 300 tokens "
+        "plus the reasoning that extra_body asks for. A model that reasons more can pass the range."
     )
     if saving := [name for name, estimate in plan.models.items() if estimate.flex_saving_usd]:
         yield (

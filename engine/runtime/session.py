@@ -70,6 +70,8 @@ class Progress(Struct, frozen=True):
     """At the pace of this session's episodes. None until that is known."""
     cached_share: float | None = None
     """Of the input tokens of this session's replies."""
+    waits: list[str] = []
+    """Why calls are held back at their endpoints."""
 
 
 Watcher = Callable[[Progress], None]
@@ -291,6 +293,7 @@ async def supervised(
             dict(traffic.retrying),
             time_left.at(anyio.current_time(), done()[2], traffic.in_flight.total()),
             budget.cached_tokens / budget.input_tokens if budget.input_tokens else None,
+            [wait for waits in traffic.queues for wait in waits()],
         )
 
     async with background() as group:
@@ -305,6 +308,9 @@ async def supervised(
             return playing.return_value if playing.status is playing.Status.FINISHED else None
         finally:
             await _wind_down(traffic, interrupt)
+            # The last calls of a run may pass the cap and leave nothing to suspend.
+            if budget.overrun:
+                logger.warning(budget.overrun)
 
 
 async def _wind_down(traffic: Traffic, interrupt: Interrupt) -> None:

@@ -37,14 +37,21 @@ class Bill(Struct):
     unpriced_calls: int = 0
     lost_calls: int = 0
     """Attempts that may have been billed although no reply came."""
+    open_calls: int = 0
+    """Under a cap: those of the latest session that have no outcome yet."""
     doubtful_usd: float = 0.0
     """Under a cap: the worst case of calls that were lost, unpriced, or are still in flight."""
     unheld: dict[str, list[Usage]] = {}
     """By model, the tokens of replies that came with no price and under no cap."""
 
     def add(self, charge: Charge) -> None:
+        if charge.kind == "opened":
+            return self.lose_open_calls()
         if charge.kind == "reserved":
+            self.open_calls += charge.held_usd > 0
             return self.hold(charge.held_usd)
+        if charge.held_usd and self.open_calls:
+            self.open_calls -= 1
         if charge.is_reply:
             self.calls += 1
             self.usd += charge.usd or 0.0
@@ -55,6 +62,10 @@ class Bill(Struct):
         if charge.held_usd and not charge.lost and (charge.usd is not None or not charge.is_reply):
             self.hold(-charge.held_usd)
         return None
+
+    def lose_open_calls(self) -> None:
+        """Their process is gone."""
+        self.lost_calls, self.open_calls = self.lost_calls + self.open_calls, 0
 
     def hold(self, usd: float) -> None:
         # In whole billionths, so that what is held and then freed leaves exactly nothing.
@@ -77,13 +88,14 @@ _read_total = msgspec.json.Decoder(Totalled).decode
 def charges(
     store: Store, after: int = 0, *, reserved: bool = True
 ) -> Iterator[tuple[Place, Charge]]:
-    """Those of the events with an id above `after`."""
+    """Those of the events with an id above `after`. `reserved` brings sessions' starts too."""
     read = msgspec.json.Decoder(Charge).decode
     query = (
         "SELECT trial, round, stream, body FROM events"
-        " WHERE kind IN (?, 'replied', 'failed') AND id > ?"
+        " WHERE kind IN (?, ?, 'replied', 'failed') AND id > ?"
     )
-    for trial, number, stream, body in store.query(query, ["reserved" * reserved, after]):
+    kinds = "reserved" * reserved, "opened" * reserved
+    for trial, number, stream, body in store.query(query, [*kinds, after]):
         yield Place(trial, number, stream), read(body)
 
 

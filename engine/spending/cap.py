@@ -1,19 +1,21 @@
 """Holds the dollar cap: a call is sent only if its worst case fits beside all the others'."""
 
 from collections import Counter
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterable
 from contextlib import contextmanager
 
 from anyio import CancelScope
 
 from ..errors import Suspension
 from ..log.events import Place, Usage
+from ..printing import dollars
 from ..study.settings import Limits
 from .bill import Bill, Charge
 from .gate import Gate
 
 _ROUNDING_USD = 1e-9
-_SHARE_AT_RISK = 0.25
+_SHARE_AT_RISK = 0.5
+"""Of what is left. A call that is lost counts at its worst case, and an outage loses them all."""
 
 
 class Budget(Gate):
@@ -24,6 +26,8 @@ class Budget(Gate):
         self.cap_usd, self.bill = limits.usd, bill
         self.input_tokens = self.cached_tokens = 0
         """In this session's replies."""
+        self.overdrawn_by = "a reply cost more than its worst case"
+        self._was_passed = self.cap_usd is not None and bill.usd > self.cap_usd
         self._open_usd = 0.0
         self._reached: str | None = None
 
@@ -36,11 +40,21 @@ class Budget(Gate):
         """What the cap has lost for good: all that it counts but the calls in flight."""
         return self.bill.usd + self.bill.doubtful_usd - self._open_usd
 
+    @property
+    def overrun(self) -> str | None:
+        """By how much the cap has been passed, and why."""
+        if self.cap_usd is None or (excess := self.bill.usd - self.cap_usd) <= _ROUNDING_USD:
+            return None
+        why = "that was spent before this session" if self._was_passed else self.overdrawn_by
+        return (
+            f"{dollars(self.bill.usd)} is spent, which passes the cap of ${self.cap_usd:,.10g} "
+            f"by {dollars(excess)}, because {why}"
+        )
+
     def spare_usd(self, calls: int) -> float:
-        """What each of so many calls may hold by choice, so that losing them all ends no run."""
+        """What each of so many calls may hold without waiting for the others."""
         assert self.cap_usd is not None
-        lost_usd = self.bill.doubtful_usd - self._open_usd
-        return ((self.cap_usd - self.bill.usd) * _SHARE_AT_RISK - lost_usd) / min(calls, self.limit)
+        return (self.cap_usd - self.used_usd) * _SHARE_AT_RISK / min(calls, self.limit)
 
     def count_unpriced(self, model: str, cost: Callable[[Usage], float | None]) -> None:
         """A cap that is added later covers the replies from before their model had a price."""
@@ -60,16 +74,19 @@ class Budget(Gate):
         super().admit()
         if self._waiters and not self.active:
             # Cheaper calls stop too, or their trials would run ahead on what is left.
-            self._reached = self._reached or (
+            why = self.overrun or (
                 f"the next call could cost ${self._waiters[0][2]:,.4g} and pass the cap of "
-                f"${self.cap_usd:,.10g}. Raise limits.usd"
+                f"${self.cap_usd:,.10g}"
             )
+            self._reached = self._reached or f"{why}. Raise limits.usd"
             self.suspend_all(self._reached)
 
     def _fits(self, cost: float) -> bool:
-        counted_usd = self.bill.usd + self.bill.doubtful_usd + cost
-        is_affordable = self.cap_usd is None or counted_usd <= self.cap_usd + _ROUNDING_USD
-        return self.active < self.limit and is_affordable and not self._reached
+        if self.cap_usd is not None:
+            room_usd = self.spare_usd(1) if self.active else self.cap_usd - self.used_usd
+            if self._open_usd + cost > room_usd + _ROUNDING_USD:
+                return False
+        return self.active < self.limit and not self._reached
 
     def _take(self, cost: float) -> None:
         self.active += 1
@@ -85,6 +102,8 @@ class Traffic:
         """Calls that have been sent, by model."""
         self.retrying: dict[str, str] = {}
         """Why a model's latest attempt failed, until one succeeds."""
+        self.queues: list[Callable[[], Iterable[str]]] = []
+        """Each says what an endpoint's calls are waiting for."""
         self.awaited: set[Place] = set()
         """The games of people, whose calls go before the others."""
         self.slowest_reply_s = 0.0

@@ -117,7 +117,7 @@ class Player:
             fields = route.opening_fields(f"{derive(*caller.stream.place, caller.seat):x}")
             setup = Setup(route.model, returns.text(system), tools, None, fields)
             opening = route.wire.opening(setup, [returns.text(prompt)])
-            body = b"".join([*opening, route.wire.tail(route.passing_fields(False))])
+            body = b"".join([*opening, route.wire.tail(route.passing_fields())])
             # Not in the agent's context, where the model's address is barred.
             return Context().run(
                 asyncio.run_coroutine_threadsafe, _answer(gateway, body, tools), loop

@@ -54,12 +54,15 @@ class Tariff:
         # A user's price is the standard one only if the study asks for flex by its own setting.
         self._by_service: dict[str, Tiers] = {"flex": self._halved()} if asked else {}
         self._minute = -1
+        self._name = vendor, model
 
     def price(self, input_tokens: int = 0, service_tier: str = "") -> Price | None:
         # Listed prices change with the date and the time of day.
         if self._entry and (minute := int(time.time() // 60)) != self._minute:
             self._minute = minute
             self._look_up(self._entry, datetime.fromtimestamp(time.time(), UTC))
+        if service_tier == "priority" and self._asked and service_tier not in self._by_service:
+            self._by_service[service_tier] = self._at_priority()
         for above, price in self._by_service.get(service_tier, self._tiers):
             if input_tokens > above:
                 return price
@@ -72,6 +75,19 @@ class Tariff:
             tiers = _tiers(entry.get_prices(now, {"service_tier": name}))
             unlisted = self._halved() if name == "flex" else []
             self._by_service[name] = unlisted if tiers == self._tiers else tiers
+
+    def _at_priority(self) -> Tiers:
+        """The user's price, raised as the listed one is. Unknown if none is listed."""
+        vendor_list = Tariff(None, *self._name, self._flex)
+        usual, dear = vendor_list.price(), vendor_list.price(0, "priority")
+        if not (usual and dear and usual.input and usual.output):
+            return []
+        factor, output_factor = dear.input / usual.input, dear.output / usual.output
+        return [
+            (above, Price(p.input * factor, p.output * output_factor, *cached))
+            for above, p in self._tiers
+            for cached in [[rate and rate * factor for rate in (p.cached_input, p.cache_write)]]
+        ]
 
     def _halved(self) -> Tiers:
         def half(rate: float | None) -> float | None:

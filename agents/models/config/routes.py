@@ -20,6 +20,7 @@ from .keys import is_variable, secret
 from .overrides import PLACEHOLDER, checked_body, checked_headers, has_own_rates
 from .prices import SHUT_DOWN, Tariff, listed
 from .providers import PROVIDERS
+from .thinking import thinking_tokens
 
 WIRES: dict[str, Wire] = {wire.name: wire for wire in (Chat(), Responses(), Messages())}
 
@@ -58,12 +59,13 @@ class Route:
         self.url = address._replace(path=self._path(address.path.rstrip("/"))).geturl()
         self._headers = checked_headers(settings.headers, *where, "headers")
         self._extra = checked_body(settings, *where, "extra_body")
+        self.thinking_tokens = thinking_tokens(self._extra)
         tier = settings.service_tier
         # A listed price that does not apply would be a wrong number, so it counts as unknown.
         vendor = None if has_own_rates(self._extra) else self.provider.vendor
         self.tariff = Tariff(settings.price, vendor, self.model, self.provider.flex, tier)
         self.tier_fields = {"service_tier": tier} if tier else {}
-        self.latest_limits: dict[str, int] = {}
+        self.latest_limits: dict[str, int | None] = {}
         """By purpose: the output limit that calls were last given, where it is not the first."""
 
     def _check_settings(self, name: str) -> None:
@@ -150,14 +152,8 @@ class Route:
 
     @property
     def output_limit(self) -> int:
-        """The limit that is sent where one is needed, until replies or money call for another."""
+        """The limit that is sent where one is needed, which the server is known to take."""
         return self.settings.max_tokens or self.provider.output_limit
-
-    @cached_property
-    def limit_may_fall(self) -> bool:
-        """Not under a budget for thinking, nor where that budget is a share of the limit."""
-        words = "budget|max_tokens" + "|reasoning" * (self.provider.vendor == "openrouter")
-        return not re.search(words, str(self._extra))
 
     def credentials(self, variables: Mapping[str, str]) -> Credentials:
         """The headers of every call, and the secrets in them."""
@@ -211,10 +207,10 @@ class Route:
         """The body's last fields, where they follow from the study."""
         return {} if seed is None else {"seed": seed}
 
-    def passing_fields(self, capped: bool, limit: int | None = None) -> dict[str, Any]:
+    def passing_fields(self, limit: int | None = None) -> dict[str, Any]:
         """Those that may change on resume, so each reply's event stores them."""
         fields: dict[str, Any] = self.tier_fields.copy()
-        if limit or self.settings.max_tokens or capped or self.wire.name == "messages":
+        if limit or self.settings.max_tokens or self.wire.name == "messages":
             limit = fields[self.limit_field] = limit or self.output_limit
         long = self.wire.name == "messages" and (limit or 0) > _LONGEST_UNSTREAMED_TOKENS
         stream = self.settings.stream

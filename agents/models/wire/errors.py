@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 import msgspec
 
+from ....engine.printing import duration
 from .base import UNREADABLE, items, string, table, valid_json
 
 Cause = Literal[
@@ -28,6 +29,7 @@ Cause = Literal[
 ]
 
 MAX_MESSAGE_CHARS = 600
+_UNREMARKABLE_DELAY_S = 60
 _QUOTA_DELAY_S = 3600
 _SEARCHED_CHARS = 2000
 
@@ -168,6 +170,8 @@ def advised(error: ProviderError, headers: Mapping[str, str]) -> ProviderError:
     if until := _moment(after):
         # By the server's own clock, in case ours is wrong.
         _delay(error, until - (_moment(headers.get("date", "")) or time()))
+    if error.delay_s and error.delay_s > _UNREMARKABLE_DELAY_S:
+        error.message = f"the server asks for a wait of {duration(error.delay_s)}: {error.message}"
     if headers.get("x-should-retry") == "false" and error.cause in ("retry", "rate_limit"):
         error.cause = "bad_request" if error.cause == "retry" else "quota_or_auth"
     return error
