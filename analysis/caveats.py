@@ -17,6 +17,7 @@ from .summary.history_use import HistoryUse
 from .summary.scores import Scores
 
 FAULT_THRESHOLD = 0.1
+REDRAWN = "output_limit", "lowered_limit"
 _TRACE = 0.001
 MOST_NAMED = 5
 MOST_ALIKE = 6
@@ -76,7 +77,7 @@ def of_history(history: Sequence[HistoryUse]) -> Iterator[Limit]:
 
 def of_redraws(failures: Iterable[Failed], charges: Iterable[Charge]) -> Iterator[tuple[str, bool]]:
     """A sentence for each model with replies drawn again, and whether they are over a trace."""
-    cut = Counter(f.model for f in failures if f.fault in ("output_limit", "lowered_limit"))
+    cut = Counter(f.model for f in failures if f.fault in REDRAWN)
     calls = Counter(charge.model for charge in charges if charge.is_reply) if cut else cut
     for model, n in cut.items():
         text = (

@@ -31,18 +31,22 @@ def priced(settings: dict[str, Any], url: str = "http://127.0.0.1:1/v1") -> dict
     return study | {"agents": {"ada": agent, "bo": agent}, "models": {"mock": model}}
 
 
-def play(settings: dict[str, Any], kind: str, speed: float, cap_usd: float | None = None) -> Played:
+def play(settings: dict[str, Any], kind: str, speed: float) -> Played:
     with serving("habits", kind, speed) as server:
-        study = priced(settings, server.url) | {"limits": {"usd": cap_usd}}
+        study = priced(settings, server.url)
         usd, calls, scores = execute_module(__name__, json.dumps(study)).json()
         counts = server.counts()
     seconds = (counts["last_ms"] - counts["first_ms"]) / 1000 * speed
     return Played(usd, calls, seconds, counts["cut"], scores)
 
 
-if __name__ == "__main__":
+def outcome(study: dict[str, Any]) -> tuple[float, int, list[list[Any]]]:
     with tempfile.TemporaryDirectory() as scratch:
-        path = run(json.loads(sys.argv[1]), Path(scratch, "run.db"))
+        path = run(study, Path(scratch, "run.db"))
         keys, spent = ("trial", "round", "agent", "rollout", "score"), status(path)
         scores = sorted(list(map(row.get, keys)) for row in export(path, "episodes"))
-        print(json.dumps([spent.known_usd, spent.calls, scores]))
+        return spent.known_usd, spent.calls, scores
+
+
+if __name__ == "__main__":
+    print(json.dumps(outcome(json.loads(sys.argv[1]))))

@@ -87,7 +87,7 @@ class Billing:
         limits, least = self._limits, self._least(call) if self.capped else None
         limit = limits.choose(call, least, self._affordable(self._most_calls) if least else inf)
         before = limits.of(call)
-        # A request that is made anew starts its attempts afresh, so a retry gains room only by need.
+        # A request that is made anew starts its attempts afresh, so a retry's limit seldom rises.
         may_stay = call.failure and least and least <= (before or inf) <= (limit or inf)
         return None if limit == before or may_stay else OtherLimit(limit)
 

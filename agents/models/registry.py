@@ -116,7 +116,9 @@ class Models:
                     if (same := encode((name, route.settings))) not in clients:
                         throttle = throttles[route.endpoint]
                         known = lengths.get(model := route.settings.id, Lengths(model))
-                        clients[same] = Client(route, traffic, throttle, found, secrets, served, known)
+                        clients[same] = Client(
+                            route, traffic, throttle, found, secrets, served, known
+                        )
                         stack.push_async_callback(clients[same].close)
                     cell._clients[name] = clients[same]
             yield

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from ...engine import printing as p
 from ...engine.printing import channel_of, count, heading, number, percent, table
+from ..caveats import REDRAWN
 from ..contrasts.comparisons import Contrast
 from ..contrasts.verdicts import CLAIMS
 from ..results import Report
@@ -46,6 +47,9 @@ def paragraphs(report: Report) -> Iterator[str]:
         note = "With the copied past. `kibitz status` shows what this run paid.\n" if copied else ""
         names = ["condition", "channel", ">calls", ">input tokens", ">output tokens", ">cost"]
         yield note + table(names, map(_spent, report.spending))
+    cut = sum(row.failed_attempts.get(cause, 0) for row in report.completion for cause in REDRAWN)
+    if cut:
+        yield f"Replies cut off at a limit that the study does not set, and drawn again: {cut:,}."
 
 
 def _spent(row: Spending) -> list[str]:

@@ -1,13 +1,12 @@
 """A study under a cap of twice its cost, against the same study with no cap."""
 
+import json
 from argparse import Namespace
 
-from ..priced_runs import play
-from ..processes import announce, expect
+from ..priced_runs import KINDS, Played, priced
+from ..processes import announce, execute_module, expect
 from ..table import Row
 
-# Slow enough that the time is the model's, and not the machine's.
-_SPEEDS = {"terse": 4, "wordy": 8, "reasoning": 40}
 _STUDIES = {
     "30 games at once": {"repeats": 5, "rounds": 2, "options": {"drugwars": {"days": 8}}},
     "120 short games at once": {"repeats": 20, "rounds": 1, "options": {"drugwars": {"days": 6}}},
@@ -15,14 +14,19 @@ _STUDIES = {
 
 
 def measure(options: Namespace) -> list[Row]:
-    return [_row(name, kind) for name in _STUDIES for kind in _SPEEDS]
+    return [_row(name, kind, own) for name in _STUDIES for kind in KINDS for own in (None, 16_000)]
 
 
-def _row(name: str, kind: str) -> Row:
-    announce(case := f"{name}, {kind}")
-    study = {"arenas": ["drugwars"]} | _STUDIES[name]
-    free = play(study, kind, _SPEEDS[kind])
-    capped = play(study, kind, _SPEEDS[kind], 2 * free.usd)
+def _play(name: str, kind: str, max_tokens: int | None, cap_usd: float | None) -> Played:
+    study = priced({"arenas": ["drugwars"], "limits": {"usd": cap_usd}} | _STUDIES[name])
+    study["models"]["mock"]["max_tokens"] = max_tokens
+    return Played(*execute_module("bench.play_capped", json.dumps(study), kind).json())
+
+
+def _row(name: str, kind: str, max_tokens: int | None) -> Row:
+    announce(case := f"{name}, {kind}, max_tokens {max_tokens}")
+    free = _play(name, kind, max_tokens, None)
+    capped = _play(name, kind, max_tokens, 2 * free.usd)
     expect("scores", capped.scores, free.scores)
     return {
         "case": case,

@@ -20,6 +20,9 @@ MEAN_TOKENS = {"terse": 40, "wordy": 300, "reasoning": 1500}
 _SPREAD = 0.8
 _CACHE_HITS = 0.95
 
+kind, speed = "terse", 1.0
+counts = {"cut": 0, "first_ms": 0, "last_ms": 0}
+
 
 def move(request):
     """In DrugWars, two trades and a journey a day. Elsewhere, any action."""
@@ -57,6 +60,5 @@ async def respond(request):
 
 if __name__ == "__main__":
     kind, speed = sys.argv[1], float(sys.argv[2])
-    counts = {"cut": 0, "first_ms": 0, "last_ms": 0}
     with ModelServer(respond, keep=False) as server:
         report_until_dismissed(server.url, counts.copy)

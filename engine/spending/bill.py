@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from math import inf
 
 import msgspec
 from msgspec import Raw, Struct
@@ -45,13 +46,10 @@ class Bill(Struct):
     """By model, the tokens of replies that came with no price and under no cap."""
 
     def add(self, charge: Charge) -> None:
-        if charge.kind == "opened":
-            return self.lose_open_calls()
         if charge.kind == "reserved":
             self.open_calls += charge.held_usd > 0
             return self.hold(charge.held_usd)
-        if charge.held_usd and self.open_calls:
-            self.open_calls -= 1
+        self.open_calls -= charge.held_usd > 0
         if charge.is_reply:
             self.calls += 1
             self.usd += charge.usd or 0.0
@@ -86,16 +84,15 @@ _read_total = msgspec.json.Decoder(Totalled).decode
 
 
 def charges(
-    store: Store, after: int = 0, *, reserved: bool = True
+    store: Store, after: int = 0, through: float = inf, *, reserved: bool = True
 ) -> Iterator[tuple[Place, Charge]]:
-    """Those of the events with an id above `after`. `reserved` brings sessions' starts too."""
+    """Those of the events with an id above `after`, in no order."""
     read = msgspec.json.Decoder(Charge).decode
     query = (
         "SELECT trial, round, stream, body FROM events"
-        " WHERE kind IN (?, ?, 'replied', 'failed') AND id > ?"
+        " WHERE kind IN (?, 'replied', 'failed') AND id > ? AND id <= ?"
     )
-    kinds = "reserved" * reserved, "opened" * reserved
-    for trial, number, stream, body in store.query(query, [*kinds, after]):
+    for trial, number, stream, body in store.query(query, ["reserved" * reserved, after, through]):
         yield Place(trial, number, stream), read(body)
 
 
@@ -109,11 +106,19 @@ def _carried_on(store: Store, latest: Totalled | None) -> Account:
     account = _read_account(latest.account) if latest else Account()
     account.bill.unheld = {}
     spent = defaultdict[tuple[str, int, str | None], float](float)
-    for place, charge in charges(store, latest.through if latest else store.inherited()):
-        account.bill.add(charge)
-        account.failed_attempts += charge.cause not in ("", "unsent")
-        if charge.usd:
-            spent[place.trial, place.round, place.arm] += charge.usd
+
+    def add(after: int, through: float) -> None:
+        for place, charge in charges(store, after, through):
+            account.bill.add(charge)
+            account.failed_attempts += charge.cause not in ("", "unsent")
+            if charge.usd:
+                spent[place.trial, place.round, place.arm] += charge.usd
+
+    after = latest.through if latest else store.inherited()
+    if (opened := store.value("SELECT max(id) FROM events WHERE kind = 'opened'") or 0) > after:
+        add(after, opened)
+        account.bill.lose_open_calls()
+    add(max(after, opened), inf)
     account.spent = [(*key, usd) for key, usd in spent.items()]
     return account
 

@@ -91,7 +91,7 @@ class Budget(Gate):
     def _take(self, cost: float) -> None:
         self.active += 1
         if cost:
-            self.bill.hold(cost)
+            self.bill.add(Charge("reserved", held_usd=cost))
             self._open_usd += cost
 
 

@@ -4,7 +4,7 @@ from collections import Counter
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kibitz.analysis import export
+from kibitz.analysis import export, report
 from kibitz.channels.in_prompt import shown_within
 from kibitz.engine import Document, plan, run
 from kibitz.engine.prompts import Prompts
@@ -81,6 +81,16 @@ def test_a_model_gets_its_channel_before_the_first_view_and_no_reading_stage(ser
     reads = [e for e in export(out, "events") if e["kind"] == "read" and e["stream"] == "read/ada"]
     assert [sorted(e["documents"]) for e in reads] == [["r1/ada/1", "r1/bo/1", "r1/leaderboard"]]
     assert replay(out).ok
+
+
+def test_the_report_blames_the_budget_for_what_it_cut(server, tmp_path):
+    server.respond, history = trader, {"delivery": "prompt", "budget_chars": 1000}
+
+    out = run(study(server, conditions=["social"], history=history), tmp_path / "run.db")
+
+    told = " ".join(report(out).caveats)
+    assert "history.budget_chars cut" in told
+    assert "unread" not in told
 
 
 def test_the_estimate_has_the_records_in_place_of_reading_calls(server):

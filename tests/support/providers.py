@@ -3,13 +3,15 @@
 import asyncio
 import json
 import time
+from dataclasses import replace
 
 from kibitz.analysis import export
 from kibitz.engine.log.reader import Store
 from kibitz.engine.spending.bill import bill_of
-from support.brains import trader
+from support.brains import steady, trader
 from support.render import rendered
-from support.server import Raw
+from support.server import Answer, Raw
+from support.studies import study
 
 
 def error(status, message="", code=None, headers=None):
@@ -60,3 +62,38 @@ def logged(run, kind):
 def bill(run):
     with Store(run) as store:
         return bill_of(store)
+
+
+PRICE = {"input": 2.5, "output": 15}
+
+
+def crowd(server, usd=None, rollouts=40, days=3, **model):
+    settings = study(
+        server, ["ada"], days=days, rounds=1, conditions=["social"], model={"price": PRICE} | model
+    )
+    return settings | {"rollouts": rollouts, "limits": {"usd": usd}}
+
+
+def limit_of(request):
+    return next((n for key, n in request.json.items() if key.startswith("max_")), None)
+
+
+def writes(tokens, own_limit=None):
+    """A faultless player that needs `tokens(request)`, at a server that honours its limit."""
+
+    def respond(request):
+        needed, limit = tokens(request), limit_of(request) or own_limit
+        if limit and needed > limit:
+            return Answer("So", finish="length", output_tokens=limit)
+        return replace(steady(request), output_tokens=needed)
+
+    return respond
+
+
+def with_more_usage(answer, request, **usage):
+    body = json.loads(rendered(answer, request)[0])
+    return Raw(200, body | {"usage": body["usage"] | usage})
+
+
+def cuts(path):
+    return [event for event in logged(path, "failed") if event.get("fault", "").endswith("_limit")]

@@ -2,7 +2,7 @@
 
 import asyncio
 import sqlite3
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from random import Random
 from unittest.mock import patch
 
@@ -76,9 +76,10 @@ def workload(conversations, turns, **model):
     }
 
 
-def played(load, conversations, turns, path, **model):
-    """The provider's figures after kibitz has played."""
-    provider, dice = BusyProvider(load), Random(load.seed)
+@contextmanager
+def in_simulated_time(provider, seed=0):
+    """Runs that start inside this have every call answered by `provider.answer(body)`."""
+    dice = Random(seed)
 
     async def connect(path, **_):
         return _Database(path)
@@ -92,6 +93,12 @@ def played(load, conversations, turns, path, **model):
             *((module, "monotonic", monotonic) for module in (client, retry, throttle)),
         ):
             stack.enter_context(patch.object(*stand_in))
+        yield
+
+
+def played(load, conversations, turns, path, **model):
+    """The provider's figures after kibitz has played."""
+    with in_simulated_time(provider := BusyProvider(load), load.seed):
         run(workload(conversations, turns, **model), path)
     return provider.figures()
 

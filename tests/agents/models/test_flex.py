@@ -40,6 +40,7 @@ def served_at(tier):
         ({}, "default", 1),
         ({"protocol": "chat", "stream": True}, "default", 1),
         ({"service_tier": None}, "priority", 2),
+        ({"price": {"input": 5, "output": 30}}, "priority", 4),
         ({"service_tier": None}, "flex", 0.5),
     ],
 )
@@ -69,6 +70,12 @@ def test_without_a_listed_flex_price_the_standard_one_is_halved(name, price, rat
     usd = Route(settings).tariff.cost(Usage(3000, 100, cache_read=2000))
 
     assert usd == pytest.approx((1000 * rates[0] + 2000 * rates[1] + 100 * rates[2]) / 1e6)
+
+
+def test_a_priority_reply_with_no_listed_price_has_an_unknown_cost():
+    settings = Model("openai/unlisted", price=Price(2, 10), service_tier="flex")
+
+    assert Route(settings).tariff.cost(Usage(3000, 100), "priority") is None
 
 
 @pytest.mark.parametrize("status", [429, 503, 408])

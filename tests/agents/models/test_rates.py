@@ -3,7 +3,10 @@
 import pytest
 
 from kibitz.agents.models.rates import Rates
+from kibitz.engine import RunSuspended, run
 from kibitz.engine.log.events import Usage
+from support.brains import steady
+from support.providers import crowd, throttled
 
 
 def openai(limit, remaining, reset=""):
@@ -47,3 +50,40 @@ def test_headers_that_state_no_allowance_hold_up_nothing(stated):
     rates.read(openai(*stated), [], 100)
 
     assert not rates.allowances
+
+
+def answered(rates, headers):
+    rates.read(headers, [], 100)
+    rates.used([], 4000, Usage(1000, 50), 100)
+    return rates.wait_s(4000, 100)
+
+
+@pytest.mark.parametrize("remaining", ["0", "1"])
+def test_a_limit_that_is_less_than_a_call_which_was_answered_is_ignored(remaining):
+    headers = {"x-ratelimit-limit-tokens": "1", "x-ratelimit-remaining-tokens": remaining}
+
+    assert answered(Rates(None, None), headers) == 0
+
+
+def test_an_allowance_that_is_always_empty_is_ignored_until_a_call_is_refused():
+    rates, empty = Rates(None, None), openai("1", "0")
+
+    assert [answered(rates, empty) > 0 for _ in range(2)] == [True, False]
+    rates.refused()
+    assert [answered(rates, empty) > 0 for _ in range(4)] == [True, True, True, False]
+
+
+def test_progress_names_the_limit_that_calls_wait_for(server, tmp_path):
+    server.respond, waits = steady, set()
+    settings = crowd(server, rollouts=2, days=1, requests_per_minute=60)
+
+    run(settings, tmp_path / "run.db", watch=lambda now: waits.update(now.waits))
+
+    assert any("wait for the limit of 60 requests a minute that the study" in w for w in waits)
+
+
+def test_a_long_retry_after_is_named_in_the_suspension(server, tmp_path):
+    server.respond = lambda _: throttled(86_400)
+
+    with pytest.raises(RunSuspended, match=r"asks for a wait of 24\.0 h"):
+        run(crowd(server, rollouts=1), tmp_path / "run.db")

@@ -69,6 +69,24 @@ def test_settings_move_the_estimate_as_they_move_the_bill(server):
     assert total(max_tokens=100).output_tokens.high == 100 * usual.calls.high
 
 
+@pytest.mark.parametrize(
+    ("extra_body", "tokens"),
+    [
+        ({"reasoning": {"effort": "high"}}, 4300),
+        ({"reasoning_effort": "low"}, 800),
+        ({"reasoning": {"effort": "none", "summary": "auto"}}, 300),
+        ({"thinking": {"type": "enabled", "budget_tokens": 2000}}, 1300),
+        ({"thinking": {"type": "disabled"}}, 300),
+        ({"chat_template_kwargs": {"enable_thinking": True}}, 1800),
+        ({"chat_template_kwargs": {"enable_thinking": False}}, 300),
+    ],
+)
+def test_a_setting_for_reasoning_lengthens_the_likely_reply(server, extra_body, tokens):
+    total = plan(study(server, rounds=1, model={"extra_body": extra_body})).total
+
+    assert total.output_tokens.likely == tokens * total.calls.likely
+
+
 def test_the_likely_cost_is_near_a_typical_runs_in_a_range_of_at_most_ten_times(server, tmp_path):
     server.respond = typical
     settings = study(server, days=6, model={"price": {"input": 1, "output": 4}})

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import pytest
 
-from kibitz.analysis import export
+from kibitz.analysis import export, status
 from kibitz.engine import BadInput, RunSuspended, run
 from kibitz.replay import replay
 from support.brains import trader
@@ -95,19 +95,24 @@ def test_the_cap_covers_reading_and_summaries_rejected_ones_too(server, tmp_path
     assert "rejected" in {call["finish"] for call in calls}
 
 
-def test_calls_in_flight_at_a_kill_stay_counted(server, tmp_path):
+def test_calls_in_flight_at_a_kill_stay_counted(server, tmp_path, monkeypatch):
     server.respond, path = hangs_after_one(server), tmp_path / "study.db"
-    settings = fifty(server, 1) | {"limits": {"usd": 1, "concurrency": 6}}
+    settings = fifty(server, 1) | {"limits": {"usd": 1.5, "concurrency": 6}}
     with start("run", write_toml(tmp_path / "study.toml", settings), cwd=tmp_path) as process:
         try:
             server.wait_until(lambda: server.count == 7)
+            assert status(path).lost_calls == 0
         finally:
             process.kill()
+    monkeypatch.setattr("kibitz.engine.log.ownership._MISSED_BEATS", 0)
+    assert status(path).lost_calls == 6
+    monkeypatch.undo()
     server.respond = dear
 
     stops_at_cap(settings, path)
 
-    assert (server.count, bill(path).calls, bill(path).doubtful_usd) == (10, 4, 0.6)
+    assert (server.count, bill(path).calls, bill(path).doubtful_usd) == (15, 9, 0.6)
+    assert bill(path).lost_calls == 6
 
 
 def test_ctrl_c_counts_the_calls_that_were_sent_and_no_others(server, tmp_path, monkeypatch):
@@ -120,7 +125,7 @@ def test_ctrl_c_counts_the_calls_that_were_sent_and_no_others(server, tmp_path, 
     server.respond, path = respond, tmp_path / "run.db"
 
     with pytest.raises(KeyboardInterrupt):
-        run(fifty(server, 1), path)
+        run(fifty(server, 2), path)
 
     assert (server.count, bill(path).lost_calls, bill(path).doubtful_usd) == (10, 9, 0.9)
 
@@ -177,15 +182,15 @@ def test_a_cap_is_added_raised_and_removed_with_an_uncapped_runs_scores(server, 
         run(unpriced, path)
     server.respond = trader
 
-    # A call costs $0.0002, and its worst case at the least output limit is $0.00512.
-    stops_at_cap(priced | {"limits": {"usd": 0.00512 + 14 * 0.0002}}, path)
+    # A call costs $0.0002, and its worst case at the provider's usual limit is $0.04096.
+    stops_at_cap(priced | {"limits": {"usd": 0.04096 + 14 * 0.0002}}, path)
     assert bill(path).calls == 15
-    stops_at_cap(priced | {"limits": {"usd": 0.00512 + 29 * 0.0002}}, path)
+    stops_at_cap(priced | {"limits": {"usd": 0.04096 + 29 * 0.0002}}, path)
     assert bill(path).calls == 30
     run(priced, path)
 
     limits = [request.json.get("max_tokens") for request in server.requests]
-    assert limits == [None] * 12 + [512] * 20 + [None] * (server.count - 32)
+    assert limits == [None] * 12 + [4096] * 20 + [None] * (server.count - 32)
     assert scores(path) == scores(run(unpriced, tmp_path / "uncapped.db"))
     assert replay(path).ok
 

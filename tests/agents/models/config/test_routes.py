@@ -146,8 +146,8 @@ def test_a_field_that_changes_the_rates_leaves_only_the_users_price(extra):
 def test_the_output_limit_uses_the_field_that_bounds_reasoning_too(name, protocol, field):
     model = {"model_id": f"{name}/m", "protocol": protocol, "stream": False}
 
-    assert route(**model).passing_fields(capped=True) == {field: 16_384}
-    assert route(**model, max_tokens=9).passing_fields(capped=False) == {field: 9}
+    assert route(**model).passing_fields(16_384) == {field: 16_384}
+    assert route(**model, max_tokens=9).passing_fields() == {field: 9}
 
 
 @pytest.mark.parametrize(
