@@ -121,7 +121,9 @@ def _sections(found: Report, store: Store) -> list[Section]:
 
 def _results(found: Report, store: Store) -> Iterator[tuple[str, Iterable[Figure | Table]]]:
     yield "Rivals", leagues.items(found)
-    if found.shadow or found.decisions:
+    if found.influence_test:
+        yield "Contrasts", contrasts.tables(found.contrasts)
+    if found.is_partial:
         return  # Its other rows describe a part of the parent's past.
     for suite in dict.fromkeys(map(suites.suite_of, found.learning)):
         yield f"Learning in {suite}", suites.items(found, suite)
