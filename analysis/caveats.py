@@ -63,11 +63,11 @@ def of_history(history: Sequence[HistoryUse]) -> Iterator[Limit]:
     if idle := listed(sorted({u.agent for u in history if u.lookups == 0} - looked), MOST_NAMED):
         text = f"{idle} never looked anything up, so no channel could help or hurt them."
         yield Limit(text, "some agents looked nothing up")
-    read = grouped((u for u in history if u.stages), lambda u: (u.channel, u.is_in_prompt))
-    for (channel, is_in_prompt), own in read.items():
+    read = (use for use in history if use.stages)
+    for own in grouped(read, lambda use: f"{use.is_in_prompt} {use.channel}").values():
         if (unread := fmean(use.unread for use in own)) > FAULT_THRESHOLD:
-            where = "Under channel " + channel + " (forked)" * any(use.forked for use in own)
-            if is_in_prompt:
+            where = "Under channel " + own[0].channel + " (forked)" * any(use.forked for use in own)
+            if own[0].is_in_prompt:
                 text = f"{where}, history.budget_chars cut {unread:.0%} of the offered history."
                 yield Limit(text, "part of the history was cut")
             else:
