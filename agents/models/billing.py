@@ -133,13 +133,14 @@ class Billing:
         listed = usage and usage.input and self._route.tariff.uncached(usage.input, usage.output)
         return round(usd / listed, 6) if listed else 1.0
 
-    def replied(self, usage: Usage | None, usd: float | None, held: float) -> None:
+    def replied(self, call: "Call", usage: Usage | None, usd: float | None, held: float) -> None:
         self._budget.settle(Charge("replied", usd=usd, held_usd=held))
         if usage:
             self._budget.input_tokens += usage.input
             self._budget.cached_tokens += usage.cache_read
         if self.capped:
-            self._start.answered(is_usable=True)
+            # Under an untried limit calls go singly, so that it cuts one reply at most.
+            self._start.answered(is_usable=not self._limits.is_on_trial(call))
 
     def failed(self, call: "Call", f: Failed) -> None:
         if f.fault == "output_limit":

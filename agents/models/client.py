@@ -231,7 +231,7 @@ class Client:
             found = {"fault": fault.cause, "served": reply.served, "body": Raw(body)}
             self._billing.failed(call, replace(failed, lost=cause != "rejected", **found))
             raise fault
-        self._billing.replied(reply.usage, usd, held)
+        self._billing.replied(call, reply.usage, usd, held)
         event = call.request.answered(
             Replied,
             agent=call.agent,

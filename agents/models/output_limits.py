@@ -71,7 +71,16 @@ class OutputLimits:
                     return limit
         # The only other way is to stop, for want of money for a limit that nobody has set.
         is_last_resort = not (is_full_payable or self._uncapped)
-        return route.output_limit if is_last_resort else None
+        is_far_off = 2 * known.longest <= route.output_limit
+        return route.output_limit if is_last_resort and is_far_off else None
+
+    def is_on_trial(self, call: "Call") -> bool:
+        """Whether this call's limit was lowered before replies had shown that it would do."""
+        needed, margin, _ = _EVIDENCE[-1]
+        if call.cut_at is None or not self.is_lowered(call):
+            return False
+        is_short = margin * self.known.longest <= self._route.output_limit
+        return not is_short or self._replies.total() < needed
 
     def choose(self, call: "Call", least: int | None = None, affordable: float = inf) -> int | None:
         """`affordable` is in tokens."""

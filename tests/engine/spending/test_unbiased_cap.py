@@ -104,6 +104,15 @@ def test_after_one_long_reply_no_limit_is_lowered_again_even_on_resume(
     assert replay(path).ok
 
 
+def test_a_limit_that_is_lowered_for_want_of_money_is_tried_on_one_call_at_a_time(server, tmp_path):
+    server.respond, path = writes(lambda _: 20 if server.count < 4 else 5000), tmp_path / "run.db"
+
+    with pytest.raises(RunSuspended, match=r"Raise limits\.usd"):
+        run(crowd(server, 1.5, rollouts=20), path)
+
+    assert len(cuts(path)) == 1
+
+
 def test_calls_that_wait_for_money_at_the_first_cut_get_full_room(server, tmp_path):
     async def respond(request):
         if is_lowered := limit_of(request) < 64_000:
