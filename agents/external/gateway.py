@@ -12,8 +12,9 @@ from typing import Any
 import anyio
 from aiohttp import web
 
-from ...engine.log.events import CallCost, Replied, encode
+from ...engine.log.events import Replied, encode
 from ...engine.log.journal import Stream
+from ...engine.log.usage import CallCost
 from ...engine.seeds import derive
 from ...engine.spending.cap import Traffic
 from ...engine.tasks import shielded, task_group

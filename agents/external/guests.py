@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 from ...engine.agent import Assignment, Guest, Miss, Prompt
 from ...engine.arena import Action, Tool
-from ...engine.log.events import CallCost, Moved
+from ...engine.log.events import Moved
 from ...engine.log.journal import Request
+from ...engine.log.usage import CallCost
 from ..models.slips import repaired
 from ..models.wire.base import Text
 

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from ...engine.log.events import Failed, Lengths, Reserved, Usage
+from ...engine.log.events import Failed, Lengths, Reserved
+from ...engine.log.usage import Usage
 from ...engine.spending.bill import Charge
 from ...engine.spending.cap import Budget
 from ...engine.spending.gate import Priority

@@ -5,7 +5,7 @@ from math import inf
 from typing import NamedTuple
 
 from ...engine.agent import Case, ConversationSize, Use
-from ...engine.log.events import Usage
+from ...engine.log.usage import Usage
 from .config.routes import Route
 
 

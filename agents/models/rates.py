@@ -6,7 +6,7 @@ from math import inf
 
 from msgspec import Struct
 
-from ...engine.log.events import Usage
+from ...engine.log.usage import Usage
 
 _Measure = Callable[[Usage], int] | None
 """What a call uses of an allowance. None counts calls."""

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from msgspec import Struct
 
 from ...engine.arena import Tool
-from ...engine.log.events import Usage
+from ...engine.log.usage import Usage
 from .config.routes import Route
 from .text_calls import calls_in
 from .token_counts import SMALLEST_WINDOW_TOKENS, is_a_window

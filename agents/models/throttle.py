@@ -16,8 +16,9 @@ from time import monotonic
 from msgspec import Struct
 
 from ...engine.errors import Suspension
-from ...engine.log.events import Place, Usage
+from ...engine.log.events import Place
 from ...engine.log.journal import Stream
+from ...engine.log.usage import Usage
 from ...engine.printing import duration
 from ...engine.study.settings import Model
 from .places import Attempt, Places

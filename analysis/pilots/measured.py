@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 import msgspec
 
-from ...engine.log.events import Finished, Noted, Place, Replied, Sealed, Usage
+from ...engine.log.events import Finished, Noted, Place, Replied, Sealed
 from ...engine.log.reader import Store
+from ...engine.log.usage import Usage
 from ...engine.parts import rebuild
 from ...engine.spending.bill import Charge
 from ...engine.study.settings import HELD_OUT, JUDGE

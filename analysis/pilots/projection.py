@@ -10,7 +10,8 @@ from ...engine.channel import Document
 from ...engine.errors import BadInput
 from ...engine.history.offers import Offers
 from ...engine.history.records import publish
-from ...engine.log.events import Finished, Place, Seat, Usage
+from ...engine.log.events import Finished, Place, Seat
+from ...engine.log.usage import Usage
 from ...engine.study.network import scopes_of
 from ...engine.study.resolved import ResolvedStudy
 from ...engine.study.settings import EXCERPT, is_paid

@@ -3,7 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from ...engine.log.events import Place, Tally
+from ...engine.log.events import Place
+from ...engine.log.usage import Tally
 from ...engine.spending.bill import Charge
 from ...engine.study.factors import cells_of
 from ...engine.study.settings import Study

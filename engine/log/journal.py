@@ -21,12 +21,12 @@ from .events import (
     Rewound,
     Stored,
     Suspended,
-    Tally,
     decode,
     encode,
     kind_of,
 )
 from .reader import Row, Store, chain, void_positions
+from .usage import Tally
 from .writer import Log
 
 EffectT = TypeVar("EffectT", bound=Effect)

@@ -9,10 +9,11 @@ from msgspec.structs import replace
 
 from ..agent import Population
 from ..errors import Suspension
-from ..log.events import Failed, Place, Replied, Usage
+from ..log.events import Failed, Place, Replied
 from ..log.journal import Journal, Stream
 from ..log.ownership import creating
 from ..log.reader import Store
+from ..log.usage import Usage
 from ..log.writer import Log
 from ..spending.bill import Bill
 from ..spending.cap import Traffic

@@ -73,9 +73,8 @@ class Files:
         """What the study calls each folder that it takes a plug-in from."""
         self._written: set[Path] = set()
         self._listings: dict[Path, set[Path]] = {}
-        self._plugins: set[Path] = set()
         self._for_needs: dict[str, list[Path]] = {}
-        self._edited: set[Path] = set()
+        self.doubts_answers = False
 
     def digests(self) -> dict[str, str]:
         return self.packages | {name: file.digest for name, file in self.by_name.items()}
@@ -97,7 +96,6 @@ class Files:
         _watch_opens()
         path = self.path_of(name)
         self._names.setdefault(path.parent, posixpath.dirname(PurePath(name).as_posix()))
-        self._plugins.add(path)
         self.source(path, name)
 
     def add_need(self, module: str, arguments: Iterable[object]) -> None:
@@ -111,17 +109,13 @@ class Files:
             self.opened(path.resolve(), to_write=False)
 
     @contextmanager
-    def doubting(self, edited: Iterable[str]) -> Generator[None]:
-        """For the replay that tells whether a run may go on after these were edited."""
-        self._edited = {self.path_of(name) for name in edited if name != "kibitz"}
+    def doubting(self) -> Generator[None]:
+        """For the replay that tells whether a run may go on. A worker may read anything."""
+        self.doubts_answers = True
         try:
             yield
         finally:
-            self._edited = set()
-
-    def may_change_answers(self) -> bool:
-        """Whether a worker may read an edited file. Its logged answers then prove nothing."""
-        return not self._edited <= self._plugins.difference(*self._for_needs.values())
+            self.doubts_answers = False
 
     def source(self, path: Path, name: str | None = None) -> bytes:
         file = self._add(path, name, is_declared=True)

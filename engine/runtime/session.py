@@ -222,7 +222,7 @@ async def check_resume(resolved: ResolvedStudy, path: Path) -> tuple[ResolvedStu
         if suspects or resolved.registry.plugins:
             # Changed code may go on with a run only if it would have written the same log.
             logger.info("replaying the run before it resumes", changed=edited)
-            with resolved.registry.files.doubting(edited):
+            with resolved.registry.files.doubting():
                 checked = await re_execute(filled, store, resolved.trials, grown=True)
             if checked.divergence:
                 raise _edited(checked.divergence, suspects or ["what a plug-in reads"])

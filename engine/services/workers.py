@@ -111,7 +111,7 @@ class Workers:
         if not is_own(module):
             self._files.add_need(module, need.request[1:])
         event = await stream.effect(ARENA_SEAT, as_parts(need.request), b"]", perform)
-        if not is_own(module) and self._files.may_change_answers():
+        if not is_own(module) and self._files.doubts_answers:
             logged, now = (
                 bytes(event.value),
                 await self._answer(encode(need.request), need.affinity),

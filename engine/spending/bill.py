@@ -7,8 +7,9 @@ from math import inf
 import msgspec
 from msgspec import Raw, Struct
 
-from ..log.events import Place, Totalled, Usage, encode
+from ..log.events import Place, Totalled, encode
 from ..log.reader import Store
+from ..log.usage import Usage
 
 TOTALS = Place("", 0, "totals")
 

@@ -7,7 +7,8 @@ from contextlib import contextmanager
 from anyio import CancelScope
 
 from ..errors import Suspension
-from ..log.events import Place, Usage
+from ..log.events import Place
+from ..log.usage import Usage
 from ..printing import dollars
 from ..study.settings import Limits
 from .bill import Bill, Charge

@@ -57,7 +57,7 @@ def as_format_1(path):
 
 
 def test_the_manual_lists_exactly_the_kinds_of_event():
-    manual = (HERE.parents[1] / "docs/format.md").read_text("utf-8")
+    manual = (HERE.parents[1] / "docs/reference/format.md").read_text("utf-8")
     listed = re.findall(r"^\| `(\w+)` \| (?:operation|effect|result) \|", manual, re.MULTILINE)
 
     assert sorted(listed) == sorted(map(kind_of, EVENTS))

@@ -1,7 +1,8 @@
 """A harness speaks as a guest does, and its files are saved as an episode's last effect."""
 
-from ....engine.log.events import CallCost, Saved
+from ....engine.log.events import Saved
 from ....engine.log.journal import Request
+from ....engine.log.usage import CallCost
 from ...models.wire.base import Text
 from ..guests import GuestDialogue
 from .player import Player

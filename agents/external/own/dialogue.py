@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from ....engine.agent import Assignment, Miss
 from ....engine.arena import Action, Tool
-from ....engine.log.events import CallCost
+from ....engine.log.usage import CallCost
 from ...models.wire.base import Text
 from ..guests import GuestDialogue
 from .player import Player, Question

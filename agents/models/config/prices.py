@@ -6,7 +6,7 @@ from decimal import Decimal
 from functools import cache
 from typing import TYPE_CHECKING
 
-from ....engine.log.events import Usage
+from ....engine.log.usage import Usage
 from ....engine.study.settings import Price
 
 if TYPE_CHECKING:

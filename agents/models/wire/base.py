@@ -11,7 +11,8 @@ import msgspec
 from msgspec import Struct
 
 from ....engine.arena import Tool
-from ....engine.log.events import Usage, encode
+from ....engine.log.events import encode
+from ....engine.log.usage import Usage
 from ....engine.loose_json import value_at
 from .endings import Finish
 

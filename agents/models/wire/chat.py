@@ -8,7 +8,8 @@ import msgspec
 from msgspec import Raw, Struct
 
 from ....engine.arena import Tool
-from ....engine.log.events import Usage, encode
+from ....engine.log.events import encode
+from ....engine.log.usage import Usage
 from .base import (
     NO_REPLY,
     UNREADABLE,

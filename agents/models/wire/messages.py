@@ -7,7 +7,8 @@ from typing import Any
 import msgspec
 from msgspec import Raw
 
-from ....engine.log.events import Usage, encode
+from ....engine.log.events import encode
+from ....engine.log.usage import Usage
 from .base import (
     NO_REPLY,
     UNREADABLE,

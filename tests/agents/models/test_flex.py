@@ -7,7 +7,7 @@ import pytest
 from kibitz.agents.models.config.routes import Route
 from kibitz.analysis import export
 from kibitz.engine import BadInput, RunSuspended, run
-from kibitz.engine.log.events import Usage
+from kibitz.engine.log.usage import Usage
 from kibitz.engine.study.settings import Model, Price
 from kibitz.replay import replay
 from support.brains import steady

@@ -4,7 +4,7 @@ import pytest
 
 from kibitz.agents.models.rates import Rates
 from kibitz.engine import RunSuspended, run
-from kibitz.engine.log.events import Usage
+from kibitz.engine.log.usage import Usage
 from support.brains import steady
 from support.providers import crowd, throttled
 

@@ -10,7 +10,7 @@ from kibitz.agents.models.config.prices import Tariff
 from kibitz.agents.models.config.providers import PROVIDERS
 from kibitz.analysis import export
 from kibitz.engine import run
-from kibitz.engine.log.events import Usage
+from kibitz.engine.log.usage import Usage
 from support.providers import with_usage
 from support.studies import study
 
