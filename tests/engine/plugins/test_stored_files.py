@@ -213,6 +213,17 @@ def test_an_edit_that_only_a_worker_reads_is_never_pooled(monkeypatch, tmp_path,
     assert [*scores(run(write_files(".", own_study(rounds=3), harmless))).values()] == [7] * 6
 
 
+def test_a_file_that_a_worker_finds_by_itself_is_never_pooled(monkeypatch, tmp_path):
+    need = "return Need('worker', ['scoring:score'], lambda n: self.replace(total=n))\n"
+    files = {"own.py": SOUND.replace("return self\n", need), "n.txt": "7"}
+    files["lab/scoring.py"] = "def score(): return int(open('n.txt').read())"
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "lab"))
+    run(write_files(".", own_study(), files))
+
+    with pytest.raises(BadInput, match="a Need's answer differs"):
+        run(write_files(".", own_study(rounds=3), {"n.txt": "8"}))
+
+
 @pytest.mark.parametrize("score", ["int(open('.hidden').read())", "len(glob.glob('*.task'))"])
 def test_a_change_that_no_digest_covers_is_never_pooled(score):
     text = "import glob\n" + SOUND.replace("Outcome(self.total", f"Outcome({score}")
