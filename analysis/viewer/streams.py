@@ -12,6 +12,8 @@ from ...engine.log.events import Place, Replied
 from ...engine.log.reader import Store, void_positions
 from ...engine.parts import rebuild, rebuild_relayed
 from ...engine.study.forks import agent_at
+from ...engine.study.settings import HELD_OUT
+from ...engine.study.trials import Trial
 from .runs import Json, Run
 
 _STREAM = """
@@ -36,7 +38,7 @@ def stream(run: Run, place: Place) -> Json:
     labels: list[str] = [label for event in events for label in event.get("labels", ())]
     # A trial that the plan has dropped can still be found by a search.
     if (trial := run.trials.get(place.trial)) is None:
-        return {"events": events, "sources": {}, "swaps": {}, "before": []}
+        return {"events": events, "sources": {}, "swaps": {}, "before": [], "nearby": []}
     readers: list[str] = labels or [place.stream.rpartition("/")[2]]
     arm = next((arm for arm in trial.arms if arm.name == place.arm), None)
     sources = {
@@ -62,7 +64,15 @@ def stream(run: Run, place: Place) -> Json:
         "sources": sources,
         "swaps": swaps,
         "before": [*dict.fromkeys(before)],
+        "nearby": list(_nearby(run.store, trial, place)),
     }
+
+
+def _nearby(store: Store, trial: Trial, place: Place) -> Iterator[int]:
+    """The previous and the next round, if they have this stream too."""
+    rounds = trial.held_out if place.arm == HELD_OUT else range(1, trial.rounds + 1)
+    earlier, later = [n for n in rounds if n < place.round], [n for n in rounds if n > place.round]
+    return (n for n in earlier[-1:] + later[:1] if store.last(place._replace(round=n)))
 
 
 def _events(store: Store, place: Place) -> list[Json]:

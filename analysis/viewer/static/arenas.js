@@ -1,13 +1,27 @@
 // Each arena's state, drawn from the events up to a move. `all` is the whole episode.
 "use strict";
 
+const TRANSFER = /(?:(Bought|Took|You found)|Sold|Stashed|You dropped) (\d+) (\w+)\b(?!, but)/g;
+
+// Few moves are followed by a view, so what a player holds is kept up from their results.
+function holdings(held, event, text) {
+  const inventory = /Inventory: ([^.]+)\./.exec(text)?.[1];
+  const carried = new Map(inventory ? [...inventory.matchAll(/(\d+) (\w+)/g)].map(([, units, good]) => [good, Number(units)]) : held.carried);
+  for (const [, gained, units, good] of text.matchAll(TRANSFER)) carried.set(good, (carried.get(good) ?? 0) + (gained ? 1 : -1) * units);
+  const hasTravelled = !event.view && /^ok: Day \d/.test(text);
+  return {
+    carried,
+    bank: Number(/, bank (\d+)/.exec(text)?.[1] ?? (hasTravelled ? Math.floor((held.bank * 103) / 100) : held.bank)),
+    health: text.includes("hit and died") ? "0" : /Health (\d+)/.exec(text)?.[1] ?? held.health,
+  };
+}
+
 function market(events) {
   const days = new Map();
-  let day, place, cash, debt, view, news;
+  let day, place, cash, debt, news, held = {};
   for (const event of events) {
-    if (event.kind === "acted") view = null;
-    if (event.kind === "observed") view = event.view;
     const text = event.refused && !event.fallback ? "" : event.view ?? event.result ?? "";
+    held = holdings(held, event, text);
     const arrival = /Day (\d+)(?: of \d+)?, ([^.]+)\./.exec(text), prices = /Prices: ([^.]+)\./.exec(text);
     if (arrival && prices) {
       [, day, place] = arrival;
@@ -19,18 +33,19 @@ function market(events) {
   }
   if (!days.size) return null;
   const amount = (text) => text && figure(Number(text));
-  const carried = view && /Inventory: ([^.]+)\./.exec(view)?.[1].split(", ").map((pair) => pair.split(" "));
+  // A subclass may have a view that does not state them.
+  const carried = held.health && held.carried;
   const rows = days.get(day).map(([good, price], n) => {
     const past = [...days.values()].map((prices) => Number(prices[n][1]));
     const low = Math.min(...past), span = Math.max(...past) - low || 1;
     const points = past.map((value, at) => [4 + (at * 150) / Math.max(past.length - 1, 1), 22 - ((value - low) / span) * 18]);
     const line = svg("svg", { width: 160, height: 26, class: "line hue-0", "aria-hidden": "true" },
       svg("polyline", { points: points.join(" ") }), svg("circle", { cx: points.at(-1)[0], cy: points.at(-1)[1], r: 3 }));
-    return [good, Number(price), line, ...(carried ? [Number(carried.find(([, name]) => name === good)?.[0] ?? 0)] : [])];
+    return [good, Number(price), line, ...(carried ? [carried.get(good) ?? 0] : [])];
   });
   return card("Market",
     tiles([["Day", day], ["Place", place], ["Cash", amount(cash)], ["Debt", amount(debt)],
-      ["Bank", amount(/bank (\d+)/.exec(view)?.[1])], ["Health", /Health (\d+)/.exec(view)?.[1]]]),
+      ["Bank", held.health && figure(held.bank)], ["Health", held.health]]),
     news && note(news), table(["Good", "Price", "So far", ...(carried ? ["Carried"] : [])], rows));
 }
 

@@ -110,6 +110,13 @@ async function annotationsOf(at, labels) {
   return own.length > 0 && card("Annotations (model-labelled)", own);
 }
 
+// Tables are seated anew in each round, so a player of one is followed to the list of its games.
+const roundLinks = (at, { nearby }, labels) => nearby.flatMap((round) => {
+  const which = round < Number(at.round) ? "Previous round" : "Next round";
+  return labels.length > 1 ? labels.map((player) => link(`${which} of ${player}`, "episodes", { run: at.run, trial: at.trial, round, player }))
+    : link(which, "stream", located(at.run, [at.trial, round, at.stream]));
+});
+
 views.stream = async (at) => {
   const [page, plan, parent] = await Promise.all([load("stream", at.run, placeOf(at)), load("overview", at.run), parentOf(at.run)]);
   const here = located(at.run, placeOf(at));
@@ -127,7 +134,7 @@ views.stream = async (at) => {
       { "aria-current": n + 1 === step && "step", tabindex: -1, class: (made.refused || made.cause) && "fault" });
   });
   return [title(at, plan, labels), scores, await annotationsOf(at, labels),
-    links(page.before.map((place) => link(streamName(place[2]), "stream", located(at.run, place))),
+    links(page.before.map((place) => link(streamName(place[2]), "stream", located(at.run, place))), roundLinks(at, page, labels),
       link("Compare with another episode", "episodes", { run: at.run, round: at.round, ...beside(here) }),
       parent && link("Compare with the parent", "compare", { ...here, ...beside(original) })),
     stepper("stream", here, step, last), h("div", { class: "episode" }, h("nav", { class: "card moves", "aria-label": "Moves" }, moves), state, move)];

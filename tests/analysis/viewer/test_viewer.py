@@ -1,5 +1,6 @@
 import dataclasses
 import json
+import random
 import shutil
 import threading
 from urllib.parse import urlsplit
@@ -11,7 +12,11 @@ from kibitz.agents.models.wire.reasoning import without_reasoning
 from kibitz.analysis import export
 from kibitz.analysis.viewer import publish
 from kibitz.analysis.viewer.streams import shown
+from kibitz.arenas.drugwars import DrugWarsGame
+from kibitz.arenas.drugwars.tools import TOOLS
+from kibitz.arenas.drugwars.world import calendar
 from kibitz.engine import BadInput, run
+from kibitz.engine.arena import Action
 from kibitz.engine.log.events import Failed, encode
 from kibitz.replay import fork
 from support.brains import trader
@@ -20,7 +25,18 @@ from support.harnesses import magpie, offers, stand_in
 from support.programs import need
 from support.server import Gate, ModelServer
 from support.studies import TERSE, study, write_toml
-from support.viewing import ask, first_episode, follow, go, hits_of, play, question, says
+from support.viewing import (
+    ask,
+    click,
+    column,
+    first_episode,
+    follow,
+    go,
+    hits_of,
+    play,
+    question,
+    says,
+)
 
 MARKUP = "<img src=x onerror=\"document.title='run'\"><b id=bold>é🂡 50%</b>"
 TRIAL = "drugwars/social/full/1"
@@ -90,6 +106,51 @@ def test_a_tagged_or_subclassed_arena_is_drawn(page, address, folder, tmp_path, 
     says(page, "Market")
     go(page, address, "compare", step=1, **at, **{f"{key}2": at[key] for key in at})
     expect(page.get_by_role("heading", name="Market")).to_have_count(2)
+
+
+def test_an_episode_leads_to_the_same_players_previous_and_next_round(page, address):
+    go(page, address, "stream", **EPISODE)
+    click(page, "Previous round")
+    says(page, "Episode 1 of ada, round 1")
+    expect(page.get_by_role("link", name="Previous round")).to_have_count(0)
+    click(page, "Next round")
+    says(page, "Episode 1 of ada, round 2")
+
+
+def test_a_player_at_a_table_leads_to_its_games_of_the_next_round(page, address, folder):
+    agents, options = {"ada": "script/random", "bo": "script/random"}, {"turn_cap": 1, "seats": 2}
+    given = {"arenas": ["splendor"], "options": {"splendor": options}, "conditions": ["social"]}
+    path = play(folder / "tables.db", study(None, agents, **given)).result()
+    go(page, address, "stream", run=path.name, **first_episode(path))
+    click(page, "Next round of bo")
+    expect(page.get_by_label("Player")).to_have_value("bo")
+    expect(column(page, 4).first).to_have_text("2")
+
+
+def test_what_a_trader_holds_is_drawn_after_every_move_without_a_view(page, address):
+    dice, played = random.Random(1), []
+    for seed in range(12):
+        game = DrugWarsGame(seed, calendar(seed, 30), 400, 1, health=3, inventory=(9,) * 6)
+        events, states = [{"view": game.view(0)}], []
+        while not game.ending:
+            tool = TOOLS[-1] if game.pending else dice.choice(TOOLS)
+            given = {k: dice.choice(v.get("enum", (2, 70))) for k, v in tool.arguments.items()}
+            step = game.apply(Action(tool.name, given))
+            game = step.game
+            events.append({"result": step.result, "refused": step.refused})
+            states.append([game.bank, game.health, *game.inventory])
+        played.append((events, states))
+    page.goto(address)
+    drawn = """(events) => events.slice(1).map((_, n) => {
+        const cells = market(events.slice(0, n + 2))
+            .querySelectorAll(".tiles div:nth-child(n+5) b, td:last-child");
+        return [...cells].map((cell) => Number(cell.textContent.replaceAll(",", "")));
+    })"""
+
+    for events, states in played:
+        assert page.evaluate(drawn, events) == states
+    for words in ("You found", "You dropped", "Took", "Withdrew", "died"):
+        assert words in str(played)
 
 
 def test_the_request_of_a_harness_is_shown(page, address, folder):
