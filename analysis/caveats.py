@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from statistics import fmean
 from typing import NamedTuple
 
-from ..engine.printing import channel_of
+from ..engine.printing import heading
 from .contrasts.metrics import METRICS, OF_HELD_OUT, metric_of
 from .contrasts.runs import RunData
 from .rows import grouped, listed
@@ -59,11 +59,20 @@ def of_history(history: Sequence[HistoryUse]) -> Iterator[Limit]:
     if idle := listed(sorted({u.agent for u in history if u.lookups == 0} - looked), MOST_NAMED):
         text = f"{idle} never looked anything up, so no channel could help or hurt them."
         yield Limit(text, "some agents looked nothing up")
+
+
+def of_particulars(history: Iterable[HistoryUse], effects: Sequence[Effect]) -> Iterator[Limit]:
+    """Those that concern one channel or one Δ, and say nothing of any other result."""
     for channel, own in grouped((u for u in history if u.stages), lambda u: u.channel).items():
         if (unread := fmean(use.unread for use in own)) > FAULT_THRESHOLD:
             where = channel + " (forked)" * any(use.forked for use in own)
-            text = f"Under channel {where}, agents left {unread:.0%} of the offered history unread."
-            yield Limit(text, "part of the history went unread")
+            yield Limit(
+                f"Under channel {where}, agents left {unread:.0%} of the offered history unread. "
+                "The results hold for agents that read this much, and could differ if they read "
+                "more.",
+                "part of the history went unread",
+            )
+    yield from briefly("extreme scores may carry a gain or a loss", sign_caveats(effects))
 
 
 def missing_caveats(missing: Sequence[GivenUp]) -> Iterator[str]:
@@ -89,11 +98,11 @@ def metric_caveats(run: RunData) -> Iterator[str]:
 
 
 def sign_caveats(effects: Sequence[Effect]) -> Iterator[str]:
-    opposed = (f"{e.agent} ({e.arena}, {channel_of(e)})" for e in effects if e.signs_differ)
+    opposed = (f"{e.agent} ({heading(e)})" for e in effects if e.signs_differ)
     if agents := listed(opposed, MOST_NAMED):
         yield (
-            f"Warning: Δ and log Δ differ in sign for {agents}, so a few extreme scores may "
-            "carry the mean."
+            f"Whether the group helps or hurts {agents} may rest on a few extreme scores: the "
+            "difference changes sign when scores are put on a log scale."
         )
 
 

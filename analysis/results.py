@@ -102,6 +102,11 @@ class Report(Printable, frozen=True, kw_only=True):
         """Whether it is a test that holds only a part of its parent's past."""
         return bool(self.shadow or self.decisions or self.influence_test)
 
+    @property
+    def other_caveats(self) -> list[str]:
+        """Those that the headline leaves out, since they bear on none of its findings."""
+        return [text for text in self.caveats if text not in self.headline.limits]
+
     def frame(self, table: str) -> "pandas.DataFrame":
         """One of its tables, by its name in JSON, such as `effects` or `channels.means`."""
         if table not in _KINDS:
@@ -213,10 +218,8 @@ def _report(run: RunData, influence: bool) -> Report:
         *caveats.briefly("incomplete rounds", caveats.completion_caveats(done)),
         *caveats.briefly("the study was extended", extension_notes([*rows, *gains])),
         *caveats.of_history(history),
-        *caveats.briefly(
-            "extreme scores may carry a mean", caveats.sign_caveats(deltas + since_fork)
-        ),
     ]
+    particular = caveats.of_particulars(history, deltas + since_fork)
     found = Report(
         forks=forks,
         rejudged=rejudged(study),
@@ -256,7 +259,7 @@ def _report(run: RunData, influence: bool) -> Report:
         history=history,
         spending=spending(study, run.billed, run.forked_trials),
         served=served,
-        caveats=[limit.text for limit in limits],
+        caveats=[limit.text for limit in (*limits, *particular)],
     )
     every = [one for own in contrasts.values() for one in own]
     return replace(found, headline=headline_of(found, run, every, limits))

@@ -10,6 +10,9 @@ from ..contrasts.metrics import METRICS, Metric, metric_of
 from ..contrasts.pairing import Side, game_of
 from ..tables import Row
 
+_OPEN = 0.5
+"""A gap has opened once a round's mean gap is this share of the largest such mean."""
+
 
 class Example(Struct, frozen=True):
     """One seat of an episode. The first three fields are its place in the log."""
@@ -28,7 +31,7 @@ _Seats = dict[tuple[str, str, int, int], list[tuple[float, Row]]]
 
 
 def examples(found: Compared) -> list[Example]:
-    """One at level a and one at level b, from the round in which the two differ most."""
+    """One at level a and one at level b, from the round in which their gap opens."""
     row, run = found.row, found.unit.cell.run
     known = (metric_of(name, run) for name in (*run.study.analysis.metrics, *METRICS))
     metric = next(metric for metric in known if metric.name == row.metric)
@@ -43,7 +46,12 @@ def examples(found: Compared) -> list[Example]:
     }
     if max(gaps.values(), default=0) <= 0:
         return []
-    best = max(gaps, key=gaps.__getitem__)
+    rounds = {key[-1] for key in gaps}
+    means = {n: fmean(gap for key, gap in gaps.items() if key[-1] == n) for n in rounds}
+    # The cause shows where the gap opens. Later rounds may only keep it up.
+    opened = [n for n in rounds if means[n] >= _OPEN * max(means.values()) > 0]
+    among = [key for key in gaps if not opened or key[-1] == min(opened)]
+    best = max(among, key=gaps.__getitem__)
     return [_furthest(a[best], sign), _furthest(b[best], -sign)]
 
 

@@ -9,12 +9,16 @@ from ...engine.log.events import Closed
 from ...engine.log.reader import Store
 from ...engine.printing import points, shortened
 from ..branches.forks import Change
-from ..caveats import Limit
+from ..caveats import Limit, of_particulars
+from ..contrasts.comparisons import Contrast
+from ..contrasts.levels import OF_DELTAS
 from ..contrasts.runs import RunData
-from ..contrasts.verdicts import FEWEST_REPEATS
+from ..contrasts.verdicts import CLAIMS, FEWEST_REPEATS
 from ..learn2play.learning import Learning
 from ..progress import suspended_work
 from ..rows import counted, listed
+from ..sage.effect import Effect
+from ..summary.history_use import HistoryUse
 
 if TYPE_CHECKING:
     from ..results import Report
@@ -29,7 +33,10 @@ _STOPS = {
 }
 
 
-def limits(report: "Report", run: RunData, caveats: Sequence[Limit]) -> Iterator[Limit]:
+def limits(
+    report: "Report", run: RunData, caveats: Sequence[Limit], stated: Sequence[Contrast | None]
+) -> Iterator[Limit]:
+    """`stated` has each listed finding's contrast, or None where it rests on none."""
     for part in filter(None, (report.decisions, report)):
         if part.episodes + report.episodes_given_up < part.episodes_planned:
             done = f"{part.episodes:,} of {part.episodes_planned:,} episodes"
@@ -57,6 +64,7 @@ def limits(report: "Report", run: RunData, caveats: Sequence[Limit]) -> Iterator
             "judged again",
         )
     yield from caveats
+    yield from of_findings(report, stated)
     if test := report.shadow:
         yield from (Limit(text, "many faults in the shadow test") for text in test.caveats)
         control = test.control and test.control.drop
@@ -73,6 +81,30 @@ def limits(report: "Report", run: RunData, caveats: Sequence[Limit]) -> Iterator
     declared = (row for row in report.contrasts if not row.exploratory)
     if labelled := listed(row.metric for row in declared if row.missing_a is not None):
         yield Limit(f"The values of {labelled} are a model's answers, and can be wrong.", LABELLED)
+
+
+def of_findings(report: "Report", stated: Sequence[Contrast | None]) -> Iterator[Limit]:
+    history = (u for u in report.history if any(not row or _rests_on(row, u) for row in stated))
+    deltas = [
+        row
+        for row in stated
+        if row and (row.factor == "condition" or row.within.get("condition") == OF_DELTAS)
+    ]
+    effects = [
+        effect
+        for effect in report.effects
+        if any(_rests_on(row, effect) and row.agent in (None, effect.agent) for row in deltas)
+    ]
+    effects += (effect for effect in report.effects_since_fork if effect.verdict in CLAIMS)
+    return of_particulars(history, effects)
+
+
+def _rests_on(row: Contrast, part: Effect | HistoryUse) -> bool:
+    """Whether it compares that channel and those levels. Its arena may be a whole suite."""
+    return all(
+        level in ((row.a, row.b) if name == row.factor else (row.within.get(name, level),))
+        for name, level in (part.levels | {"channel": part.channel}).items()
+    )
 
 
 def _why_it_stopped(store: Store) -> str:

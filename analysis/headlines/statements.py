@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, islice, zip_longest
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec import Struct
 
@@ -46,12 +46,18 @@ class Statement(Struct, frozen=True):
     """For a verdict, the clearest episode at level a and its counterpart at b. Not typical ones."""
 
 
-def lead(report: "Report", contrasts: Sequence[Compared]) -> tuple[list[Statement], list[Contrast]]:
-    """The findings, and the contrasts to show beside the first."""
+class Lead(NamedTuple):
+    findings: list[Statement]
+    tally: Statement | None = None
+    beside: Sequence[Contrast] = ()
+    """The contrasts to show beside the first finding."""
+
+
+def lead(report: "Report", contrasts: Sequence[Compared]) -> Lead:
     if not report.episodes:
-        return [Statement("No episode has finished yet.")], []
+        return Lead([Statement("No episode has finished yet.")])
     if report.shadow or report.decisions:
-        return list(map(Statement, islice(_of_branches(report), MOST_SENTENCES))), []
+        return Lead(list(map(Statement, islice(_of_branches(report), MOST_SENTENCES))))
     main = _main(report, contrasts)
     rows = [found.row for found in main]
     varied = _varied(rows)
@@ -70,7 +76,8 @@ def lead(report: "Report", contrasts: Sequence[Compared]) -> tuple[list[Statemen
     said += rankings
     said = said[:MOST_SENTENCES] or list(map(Statement, islice(_best_scores(report), 2)))
     first = said[0].contrast if said else None
-    return said + [Statement(_tally(rows))] * (len(rows) > 1), _beside(first, rows)
+    tally = Statement(_tally(rows, len(chosen))) if len(rows) > 1 else None
+    return Lead(said, tally, _beside(first, rows))
 
 
 def _main(report: "Report", contrasts: Sequence[Compared]) -> list[Compared]:
@@ -159,11 +166,12 @@ def _test(row: Finding, show: Callable[..., str] = p.number) -> str:
     return f" ({interval_name([row])} {show(row.low)} to {show(row.high)}{holm})"
 
 
-def _tally(rows: Sequence[Contrast]) -> str:
+def _tally(rows: Sequence[Contrast], stated: int) -> str:
     verdicts = Counter("clear" if row.verdict in CLAIMS else row.verdict for row in rows)
     notes = Counter(row.note for row in rows if not row.verdict)
     clear = f"{verdicts['clear']:,}" if verdicts["clear"] else "none"
-    parts = [f"{clear} with a clear difference"] * (notes.total() < len(rows))
+    some = f" ({stated} of them listed above)" * (stated < verdicts["clear"])
+    parts = [f"{clear} with a clear difference{some}"] * (notes.total() < len(rows))
     if unsure := verdicts["inconclusive"]:
         parts.append(f"{unsure:,} inconclusive (a gain or a loss remains possible)")
     if notes:

@@ -8,6 +8,7 @@ from .tables import Column, Table, text, values
 
 
 def sentences(report: Report) -> Iterator[str]:
+    yield from report.other_caveats
     for field, what in (
         ("faults", "Faulty moves"),
         ("cut_off", "Cut-off replies"),

@@ -35,6 +35,7 @@ def paragraphs(report: Report) -> Iterator[str]:
         yield from branches.influence_test(report.influence_test)
     else:
         yield from _findings(report)
+    yield from map(p.printable, report.other_caveats)
     if report.served:
         yield table(
             ["agent", "model", "served as", ">calls"],

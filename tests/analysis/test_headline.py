@@ -9,8 +9,11 @@ from msgspec.structs import replace
 
 from kibitz.analysis import export, headline, report
 from kibitz.analysis.caveats import of_faults
-from kibitz.analysis.headlines.limits import of_aggregates
+from kibitz.analysis.headlines.limits import of_aggregates, of_findings
+from kibitz.analysis.html.page import Section, render
 from kibitz.engine import init, run
+from support.brains import trader
+from support.server import ModelServer
 from support.studies import study
 
 TRADERS = {"ada": "script/adopter", "bo": "script/greedy"}
@@ -24,8 +27,14 @@ def suite(tmp_path_factory):
     return report(run(given, tmp_path_factory.mktemp("suite") / "run.db"))
 
 
-def test_a_finding_has_its_contrast_and_names_the_episodes_that_differ_most(tmp_path):
-    found = report(path := run(init(out=tmp_path / "study.toml")))
+@pytest.fixture(scope="module")
+def first_look(tmp_path_factory):
+    path = run(init(out=tmp_path_factory.mktemp("look") / "study.toml"))
+    return path, report(path)
+
+
+def test_a_finding_has_its_contrast_and_names_the_episodes_where_the_gap_opens(first_look):
+    path, found = first_look
     first = found.headline.findings[0]
     rows = {(r["trial"], r["round"], r["stream"], r["seat"]): r for r in export(path, "episodes")}
     scores = defaultdict(list)
@@ -40,7 +49,43 @@ def test_a_finding_has_its_contrast_and_names_the_episodes_that_differ_most(tmp_
     for one, condition in zip(first.examples, ("social", "self"), strict=True):
         row = rows[one.trial, one.round, one.stream, one.seat]
         assert (row["condition"], row["agent"], row["score"]) == (condition, "adopter", one.value)
-        assert (row["repeat"], row["round"]) == max(gaps, key=gaps.get)
+        assert (row["repeat"], row["round"]) == max((k for k in gaps if k[1] == 2), key=gaps.get)
+
+
+def test_the_headline_says_who_played_and_how_many_clear_differences_it_lists(first_look):
+    found = first_look[1].headline
+
+    assert "played by scripts (adopter, climber and expert)." in found.scope
+    assert "Channel full shows all earlier games and none shows nothing." in found.scope
+    assert "4 with a clear difference (3 of them listed above)" in found.findings[3].text
+
+
+def test_the_page_says_that_the_episodes_it_names_are_not_typical(first_look):
+    page, _ = render("run", [Section("In brief", headline=first_look[1].headline)])
+
+    assert page.index("Clearest in") < page.index("not typical")
+
+
+def test_a_model_and_a_script_are_told_apart(tmp_path):
+    with ModelServer(trader) as server:
+        given = study(server, ["ada"], conditions=["social"], rounds=1, days=1)
+        given["agents"]["bo"] = {"model": "script/idle"}
+        found = headline(run(given, tmp_path / "run.db"))
+
+    assert "played by a language model (ada) and a script (bo)." in found.scope
+
+
+def test_a_limit_leads_only_if_it_bears_on_a_listed_finding(first_look):
+    _, found = first_look
+    [unread], [extreme] = found.headline.limits, found.other_caveats
+
+    assert "85% of the offered history unread" in unread
+    assert "climber (drugwars, channel none)" in extreme
+    assert extreme in str(found)
+    assert "extreme" not in found.headline.stamp
+    within = {"arena": "drugwars", "channel": "none"}
+    [row] = (r for r in found.contrasts if (r.agent, r.within) == ("climber", within))
+    assert [limit.text for limit in of_findings(found, [row])] == [extreme]
 
 
 def test_a_part_of_a_study_claims_nothing_and_says_first_why_it_stopped(tmp_path):

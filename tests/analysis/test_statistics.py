@@ -209,7 +209,7 @@ def test_an_outlier_shows_as_a_gap_between_mean_and_median_and_is_warned_of():
     assert (row.social, row.social_median, row.control_median) == (7600, 1000, 2000)
     assert row.delta_log < 0 < row.delta
     [warning] = sign_caveats([row])
-    assert "differ in sign for ada (drugwars, full)" in warning
+    assert "ada (drugwars, channel full) may rest on a few extreme scores" in warning
 
 
 def test_each_rollout_is_transformed_before_averaging():
