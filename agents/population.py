@@ -129,7 +129,7 @@ class Population:
                 from .external.people import hosting
 
                 hosted = await stack.enter_async_context(
-                    hosting(self._study.people, [*people], run)
+                    hosting(self._study.people, [*people], run, traffic)
                 )
                 guests = {**guests, **hosted}
             for cell in cells:

@@ -12,6 +12,7 @@ from ..engine.runtime.session import Progress, Watcher
 from .terminal import unfailing_output
 
 _LOG_EVERY_S = 10
+_MOST_NAMED = 5
 
 
 @contextmanager
@@ -92,4 +93,7 @@ def _waits(now: Progress) -> list[str]:
     waits += [f"{model} last failed: {why}" for model, why in now.retrying.items()]
     if now.waiting_for_budget:
         waits.append(f"{now.waiting_for_budget} wait for room under the cap")
+    if people := now.people_asked:
+        more = f" and {len(people) - _MOST_NAMED} more" * (len(people) > _MOST_NAMED)
+        waits.append(f"an answer from {', '.join(people[:_MOST_NAMED])}{more}")
     return waits

@@ -70,6 +70,7 @@ class Progress(Struct, frozen=True):
     """At the pace of this session's episodes. None until that is known."""
     cached_share: float | None = None
     """Of the input tokens of this session's replies."""
+    people_asked: list[str] = []
 
 
 Watcher = Callable[[Progress], None]
@@ -293,6 +294,7 @@ async def supervised(
             dict(traffic.retrying),
             time_left.at(anyio.current_time(), done()[2], traffic.in_flight.total()),
             budget.cached_tokens / budget.input_tokens if budget.input_tokens else None,
+            traffic.people_asked(),
         )
 
     async with background() as group:

@@ -87,6 +87,8 @@ class Traffic:
         """Why a model's latest attempt failed, until one succeeds."""
         self.awaited: set[Place] = set()
         """The games of people, whose calls go before the others."""
+        self.people_asked: Callable[[], list[str]] = list
+        """Who has a page with something to answer."""
         self.slowest_reply_s = 0.0
         self.stopped: str | None = None
         self._scopes: set[CancelScope] = set()

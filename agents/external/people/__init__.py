@@ -11,6 +11,7 @@ from aiohttp import web
 
 from ....engine.agent import Guest
 from ....engine.log.reader import Store
+from ....engine.spending.cap import Traffic
 from ....engine.study.settings import People
 from ....engine.tasks import background, shielded
 from .links import listening
@@ -25,11 +26,12 @@ _MOST_NAMED = 20
 
 @asynccontextmanager
 async def hosting(
-    settings: People, labels: Sequence[str], run: Path
+    settings: People, labels: Sequence[str], run: Path, traffic: Traffic
 ) -> AsyncGenerator[Mapping[str, Guest]]:
     with listening(settings, labels, run) as (listener, links), closing(Store(run)) as store:
         lobby = Lobby(Played(store), links.bookmarks, links.save)
         lobby.save()
+        traffic.people_asked = lambda: [name for name, one in lobby.people.items() if one.asked]
         runner = web.AppRunner(
             site_of(lobby, links), access_log=None, shutdown_timeout=_LAST_WORDS_S
         )

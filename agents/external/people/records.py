@@ -13,6 +13,7 @@ from ....engine.log.events import Read
 
 TOOLS = ("list_history", "read_history", "search_history")
 _ENTRY = re.compile(r'^\{"id":.*\n?', re.MULTILINE)
+_ALLOWANCE = re.compile(r" You have \d+ history calls\.")
 _QUOTED = re.compile(r"^> (.*)", re.MULTILINE)
 
 
@@ -40,7 +41,12 @@ class Records(Struct, frozen=True):
     """What the last call said apart from records."""
 
 
-def without_entries(text: str) -> str:
+def introduction(opening: str) -> str:
+    """The start of a reading stage, less the records and the count, which the list shows."""
+    return _ALLOWANCE.sub("", _without_entries(opening))
+
+
+def _without_entries(text: str) -> str:
     return _ENTRY.sub("", text)
 
 
@@ -51,7 +57,7 @@ def records_of(prompt: Prompt, reads: Sequence[Read], calls: int, opening: str) 
     message = ""
     for action, answer in _calls(prompt):
         quoted = "\n".join(_QUOTED.findall(answer))
-        message = "" if quoted else without_entries(answer).strip()
+        message = "" if quoted else _without_entries(answer).strip()
         found = list(_entries(answer))
         if action.tool == "search_history":
             matches = found

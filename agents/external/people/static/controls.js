@@ -123,6 +123,13 @@ function askedFor(screen) {
   return named.length === 1 ? named[0].name : null;
 }
 
+// Only an explicit "Call TOOL with A or B." rules out the other choices. A mere mention does not.
+function narrowed(tool, view) {
+  const named = [...view.matchAll(/Call (\w+) with ([^.]+)\./g)].find(([, name]) => name === tool.name)?.[2].split(" or ");
+  const only = (schema) => (named?.every((choice) => schema.enum?.includes(choice)) ? { ...schema, enum: named } : schema);
+  return { ...tool, arguments: Object.fromEntries(Object.entries(tool.arguments).map(([name, schema]) => [name, only(schema)])) };
+}
+
 let wasAsked = null;
 
 export function showControls(screen, send, labelOf) {
@@ -134,7 +141,7 @@ export function showControls(screen, send, labelOf) {
   const asked = askedFor(screen);
   if (asked || chosen === wasAsked) chosen = asked;
   wasAsked = asked;
-  const panels = screen.tools.flatMap((tool) => panelsOf(tool, send, labelOf));
+  const panels = screen.tools.flatMap((tool) => panelsOf(narrowed(tool, screen.text), send, labelOf));
   panels.sort((a, b) => (b.name === asked) - (a.name === asked));
   const controls = panels.reduce((count, panel) => count + panel.form.elements.length, 0);
   const isCrowded = panels.length > MOST_FORMS || (panels.length > 1 && controls > MOST_BUTTONS);

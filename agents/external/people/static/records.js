@@ -35,7 +35,7 @@ export function showRecords(screen, send) {
       else await read();
       document.getElementById(key)?.focus({ preventScroll: true });
     }
-    const hint = isOpen ? "Close" : record.read_to ? "Open again" : "Read";
+    const hint = isOpen ? "Close" : record.read_to ? "Open again" : "Open";
     return h("div", { class: "record" },
       lookup([title(record), h("small", {}, hint)], toggle, { id: key, disabled: !left && !record.read_to, "aria-expanded": String(isOpen) }),
       isOpen
@@ -65,7 +65,7 @@ export function showRecords(screen, send) {
   const scrolled = [...root.querySelectorAll(".long")].map((box) => [box.id, box.scrollTop]);
   root.replaceChildren(...h("div", {},
     h("h2", {}, "Records of earlier rounds"),
-    note(left ? `Lookups left: ${left}. Each record that you read, and each search, takes one.` : "You have no lookups left."),
+    note(left ? `Lookups left: ${left}. Each record that you open, and each search, takes one.` : "You have no lookups left."),
     h("form", { submit: search }, searchBox, h("button", { disabled: !left }, "Search")),
     message && h("pre", { class: "notice" }, message),
     matches.length > 0 && h("h3", {}, "Found"),

@@ -129,7 +129,7 @@ def test_a_person_plays_reads_and_finishes_across_reloads_and_restarts(visit, ho
     press(page, re.compile("Game of ada"))
     says(page, "travel", ".record pre")
     says(page, "Lookups left: 19", "#history")
-    assert not re.search(r'"id"|offset|r1/', page.locator("main").inner_text())
+    assert not re.search(r'"id"|offset|r1/|history calls', page.locator("main").inner_text())
     assert_laid_out(page)
     press(page, re.compile("Game of ada"))
     expect(page.locator(".record pre")).to_have_count(0)
@@ -178,6 +178,8 @@ def test_on_a_phone_rules_come_first_and_a_result_lies_by_its_button(visit, host
     says(page, "You are offered", "#result")
     expect(page.get_by_role("tab").first).to_have_text("resolve event")
     assert is_in_view(page, "#result") and is_in_view(page, "#tool-resolve_event-decline")
+    expect(page.locator("[id^=tool-resolve_event]")).to_contain_text(["accept", "decline"])
+    expect(page.locator("[id^=tool-resolve_event]")).to_have_count(2)
     press(page, "resolve event decline")
     says(page, "No event is pending", "#text")
     assert [row["action"]["tool"] for row in acted(tmp_path)] == [

@@ -15,7 +15,9 @@ from kibitz.agents.external import people as hosts
 from kibitz.agents.external.people import hosting
 from kibitz.analysis import export
 from kibitz.engine import BadInput, run
-from kibitz.engine.study.settings import People
+from kibitz.engine.spending.bill import Bill
+from kibitz.engine.spending.cap import Traffic
+from kibitz.engine.study.settings import Limits, People
 from kibitz.replay import replay
 from support.cli import start
 from support.server import Raw
@@ -188,7 +190,7 @@ async def test_a_person_is_told_that_they_have_finished_only_at_the_end(host, ht
     assert [is_last for is_last, _ in groupby(told)] == [False, True]
 
 
-def test_a_narrow_terminal_gets_each_link_in_one_piece(tmp_path):
+def test_a_narrow_terminal_gets_each_link_in_one_piece_and_who_is_awaited(tmp_path):
     write_toml(tmp_path / "study.toml", study(agents={"ada": "human"}, conditions=["solo"]))
     screen, terminal = pty.openpty()
     env = {"COLUMNS": "40", "TERM": "xterm"}
@@ -196,7 +198,7 @@ def test_a_narrow_terminal_gets_each_link_in_one_piece(tmp_path):
     os.close(terminal)
     shown = b""
     try:
-        while b"rounds" not in shown.partition(b"own link")[2]:
+        while b"an answer from ada" not in shown.partition(b"own link")[2]:
             shown += os.read(screen, 4096)
     finally:
         process.kill()
@@ -261,6 +263,7 @@ async def test_only_the_right_link_at_the_right_host_shows_anything(host, http, 
 
 
 async def test_an_address_that_cannot_work_is_refused_with_its_fix(tmp_path):
+    traffic = Traffic(Limits(), Bill())
     with socket.create_server(("127.0.0.1", 0)) as taken:
         for settings, fix in [
             (People(port=taken.getsockname()[1]), "Free the port"),
@@ -268,5 +271,5 @@ async def test_an_address_that_cannot_work_is_refused_with_its_fix(tmp_path):
             (People(url="example.org"), "such as https://"),
         ]:
             with pytest.raises(BadInput, match=fix):
-                async with hosting(settings, ["ada"], tmp_path / "run.db"):
+                async with hosting(settings, ["ada"], tmp_path / "run.db", traffic):
                     pass
