@@ -72,6 +72,7 @@ class Progress(Struct, frozen=True):
     """Of the input tokens of this session's replies."""
     waits: list[str] = []
     """Why calls are held back at their endpoints."""
+    people_asked: list[str] = []
 
 
 Watcher = Callable[[Progress], None]
@@ -296,6 +297,7 @@ async def supervised(
             time_left.at(anyio.current_time(), done()[2], traffic.in_flight.total()),
             budget.cached_tokens / budget.input_tokens if budget.input_tokens else None,
             [wait for waits in traffic.queues for wait in waits()],
+            traffic.people_asked(),
         )
 
     async with background() as group:
