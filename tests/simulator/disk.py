@@ -42,7 +42,9 @@ class Disk:
         self._full_until = monotonic() + seconds
 
     def has_room(self, size_bytes=_PAGE_BYTES):
-        is_full = self._full_until and monotonic() < self._full_until
+        # A refused fork is removed after its loop, and so the simulated clock, has ended.
+        has_clock = asyncio._get_running_loop() is not None
+        is_full = self._full_until and (not has_clock or monotonic() < self._full_until)
         return not is_full or self._used_bytes() + size_bytes <= self._capacity_bytes
 
     def allocate(self, descriptor, _, size_bytes):

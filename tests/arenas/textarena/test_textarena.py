@@ -191,5 +191,5 @@ def test_without_the_extra_a_study_is_told_to_install_it(monkeypatch, tmp_path):
     monkeypatch.setitem(sys.modules, "textarena", None)
     catalogue.games.cache_clear()
 
-    with pytest.raises(BadInput, match=r"kibitz\[textarena\]"):
+    with pytest.raises(BadInput, match=r"\.\[textarena\]"):
         run(study(["Blackjack-v0"]), tmp_path / "run.db")
