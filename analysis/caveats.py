@@ -133,8 +133,9 @@ def completion_caveats(done: Sequence[Completion]) -> Iterator[str]:
         if rounds < planned:
             failed = sum(sum(row.failed_attempts.values()) for row in own)
             yield (
-                f"Under {condition}, {planned - rounds:,} of {planned:,} rounds are incomplete, "
-                f"with {failed:,} failed attempt(s) at calls. What they lack counts in no Δ."
+                f"Under {condition}, {planned - rounds:,} of {planned:,} rounds are not finished "
+                f"yet{f', and {failed:,} attempt(s) at calls have failed' if failed else ''}. "
+                "They count in no Δ."
             )
 
 
