@@ -57,6 +57,7 @@ def follow(text, folder):
                 assert done.exit_code == 0, f"{line}\n{done.stderr}"
 
 
+@pytest.mark.slow
 def test_the_guide_leads_from_an_empty_folder_to_a_pack_that_replays_elsewhere(server, tmp_path):
     (author := tmp_path / "author").mkdir()
     for page in GUIDE:
@@ -75,6 +76,7 @@ def test_the_guide_is_under_6000_words():
     assert sum(len(page.read_text().split()) for page in [DOCS / "README.md", *GUIDE]) < 6000
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "page", [page for page in REFERENCE if BLOCK.search(page.read_text())], ids=name_of
 )
@@ -136,6 +138,7 @@ def test_every_page_that_the_code_or_an_example_names_exists():
     assert [page for page in named if not (ROOT / page).exists()] == []
 
 
+@pytest.mark.slow
 def test_init_writes_the_first_look_that_the_readme_and_the_guide_show(tmp_path):
     written = (path := init(out=tmp_path / "study.toml")).read_text()
     quoted = re.search(r"```text\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
@@ -156,6 +159,7 @@ def test_no_page_or_example_names_a_deprecated_model():
     assert Route(Model("kimi/kimi-k2.5")).is_deprecated
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("study", sorted((ROOT / "examples").rglob("*.toml")), ids=lambda p: p.name)
 def test_every_example_study_is_valid(study):
     assert plan(study).episodes > 0

@@ -1,11 +1,14 @@
 from types import SimpleNamespace
 
+import pytest
+
 from kibitz.analysis import compare, pack, plan_from, report, status
 from kibitz.engine import plan, run
 from kibitz.replay import diff, fork, preview, replay, unpack
 from support.studies import study
 
 
+@pytest.mark.slow
 def test_python_calls_print_nothing_and_a_notebook_shows_results_as_text(server, tmp_path, capfd):
     settings = study(server, repeats=3)
     path = run(settings, tmp_path / "run.db")

@@ -7,6 +7,7 @@ from support.server import Raw
 from support.studies import study
 
 
+@pytest.mark.slow
 def test_the_first_look_finds_a_gain_only_for_the_adopter_that_sees_its_peers(tmp_path):
     found = report(run(init(out=tmp_path / "study.toml")), influence=True)
     effects = {(row.channel, row.agent): row for row in found.effects}

@@ -35,6 +35,7 @@ def packed(tmp_path_factory):
     return rows, found
 
 
+@pytest.mark.slow
 def test_every_reader_opens_a_pack_and_leaves_nothing_beside_it(packed, tmp_path, monkeypatch):
     rows, path = packed
 
@@ -79,6 +80,7 @@ def test_a_key_in_a_prompt_is_refused(tmp_path, monkeypatch):
     assert not path.with_suffix(".zip").exists()
 
 
+@pytest.mark.slow
 def test_a_cut_pack_and_another_zip_file_are_named(tmp_path):
     path = tmp_path / "run.zip"
     pack(run(study(), tmp_path / "run.db"))

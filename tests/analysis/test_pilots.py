@@ -34,6 +34,7 @@ def design(server, method="naive", **more):
     return settings
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", DESIGNS)
 def test_two_rounds_predict_the_bill_of_ten_times_as_much(server, tmp_path, name):
     settings = design(server, DESIGNS[name][0], **DESIGNS[name][1])
@@ -82,6 +83,7 @@ def test_hidden_repeats_are_paid_for_already(server, tmp_path):
     assert sizes[3].more_usd == pytest.approx(0, abs=1e-9)
 
 
+@pytest.mark.slow
 def test_a_budget_gets_the_most_repeats_and_then_fewer_rounds(server, tmp_path):
     file = write_toml(tmp_path / "s.toml", design(server))
     path = run(file, rounds=2)

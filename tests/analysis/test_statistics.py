@@ -155,6 +155,7 @@ def rollouts(arena, social, alone):
     return effects_of(study, scores)[0]
 
 
+@pytest.mark.slow
 def test_intervals_over_repeats_keep_their_coverage_and_find_a_planted_effect():
     dice = Random(1)
 
@@ -193,6 +194,7 @@ def test_dependence_narrows_only_the_per_round_interval(
     check((list(map(fmean, study)) for study in studies), over_repeats)
 
 
+@pytest.mark.slow
 def test_twenty_cells_without_an_effect_rarely_give_a_finding():
     dice = Random(3)
     families = [
@@ -224,6 +226,7 @@ def test_each_rollout_is_transformed_before_averaging():
     assert rollouts("other", [[[9]]], [[[0]]]).delta_log == 1
 
 
+@pytest.mark.slow
 def test_skewed_scores_against_more_rollouts_bias_neither_interval_over_repeats():
     dice = Random(4)
 

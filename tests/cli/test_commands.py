@@ -141,6 +141,7 @@ def test_list_shows_each_prompt_with_its_text():
         assert f"{row['name']}: {row['description']}\n{lines}" in text
 
 
+@pytest.mark.slow
 def test_check_passes_a_sound_channel_and_exits_1_for_one_that_keeps_state():
     Path("mine.py").write_text(
         "from itertools import count\nfrom kibitz.engine import Document\ncalls = count()\n"

@@ -37,6 +37,7 @@ def encoding(request, monkeypatch):
     return request.param
 
 
+@pytest.mark.slow
 def test_text_is_spelt_out_and_data_stays_utf_8(encoding, tmp_path):
     write_toml(tmp_path / "李.toml", STUDY)
     lines = ["run 李.toml", "report 李.db --json", "export 李.db episodes --format csv"]

@@ -27,6 +27,7 @@ def four(server, **more):
     return study(server, days=1, repeats=4, conditions=["social"], model=model) | more
 
 
+@pytest.mark.slow
 def test_two_shares_replay_and_equal_the_whole(server, tmp_path):
     settings = four(server, sweep=HEAT)
     whole = run(settings, tmp_path / "whole.db")

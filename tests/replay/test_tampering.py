@@ -10,6 +10,7 @@ from kibitz.replay import replay
 from support.studies import study
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("edit", "stream"),
     [

@@ -23,6 +23,7 @@ QUICK_SEEDS = (0, 2, 3, 11, 21, 22)
 TWO = {"agents": {"ada": {"model": "ada"}, "bo": {"model": "ada"}}}
 
 
+@pytest.mark.slow
 def test_studies_come_through_their_faults():
     seen = Counter()
 

@@ -3,6 +3,7 @@ import json
 import re
 from subprocess import PIPE
 
+import pytest
 from mcp import Client, StdioServerParameters
 
 from kibitz.agents.mcp.guest import McpGuest
@@ -28,6 +29,7 @@ def actions(run):
     return [row["action"]["tool"] for row in export(run, "events") if row["kind"] == "acted"]
 
 
+@pytest.mark.slow
 async def test_a_client_plays_reads_history_and_goes_on_after_a_restart(tmp_path):
     async with client(tmp_path, *DRUGWARS) as session:
         first_list = (await session.list_tools()).tools
@@ -55,6 +57,7 @@ async def test_a_client_plays_reads_history_and_goes_on_after_a_restart(tmp_path
     assert replay(tmp_path / "run.db").ok
 
 
+@pytest.mark.slow
 async def test_a_client_is_led_through_a_leagues_tables_one_at_a_time(tmp_path):
     rivals = ["--against", "script/random"] * 2
     options = ["--option", "seats=2", "--option", "turn_cap=2", "--rounds", "1"]
@@ -72,6 +75,7 @@ async def test_a_client_is_led_through_a_leagues_tables_one_at_a_time(tmp_path):
     assert not any(row["faults"] for row in export(tmp_path / "run.db", "episodes"))
 
 
+@pytest.mark.slow
 def test_bad_input_ends_the_server_at_once_with_nothing_on_standard_output(tmp_path):
     with start("mcp", "drugwar", cwd=tmp_path, stdin=PIPE) as process:
         assert process.wait(60) == 2

@@ -1,5 +1,7 @@
 """Every method with a real model, which is far too small to learn anything."""
 
+import pytest
+
 from kibitz.analysis import export, report
 from kibitz.engine import run
 from kibitz.replay import replay
@@ -7,6 +9,7 @@ from support.methods import CALLING, METHODS, class_of, learnt
 from support.programs import LlamaServer
 
 
+@pytest.mark.slow
 def test_each_method_completes_a_trial_and_replays_with_the_server_stopped(tmp_path):
     model = {"id": "llama.cpp/tiny", "actions": "json", "max_tokens": 40, "temperature": 0}
     with LlamaServer() as llama:

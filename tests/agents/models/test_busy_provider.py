@@ -13,6 +13,7 @@ def play(tmp_path):
     return lambda load, *work, **model: played(load, *work, tmp_path / "run.db", **model)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("load", "most_refused"),
     [

@@ -36,6 +36,7 @@ def llama():
             yield running
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("protocol", WIRES)
 @pytest.mark.parametrize("stream", [False, True], ids=["plain", "streamed"])
 def test_a_real_model_plays_an_episode_with_tool_calls(llama, tmp_path, protocol, stream):

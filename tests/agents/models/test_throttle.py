@@ -10,6 +10,7 @@ from support.server import Answer, Gate, ModelServer
 from support.studies import study
 
 
+@pytest.mark.slow
 def test_concurrency_1000_fills_a_server_of_50_places_and_is_rarely_refused(server, tmp_path):
     server.respond = capacity = Capacity(50, latency_s=0.1)
     settings = study(server, list("abcde"), days=1, rounds=1, conditions=["social"], rollouts=200)

@@ -23,6 +23,7 @@ def but_for_bo(reply):
     return lambda request: reply if request.model == "model-bo" else steady(request)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("reply", "told"),
     [
@@ -133,6 +134,7 @@ def serving(name):
     return lambda request: replace(steady(request), served=name(request))
 
 
+@pytest.mark.slow
 def test_a_change_of_model_pauses_it_until_the_user_accepts(server, tmp_path):
     server.respond = serving(lambda _: "m-2026-01-01" if server.count < 4 else "m-2026-09-09")
     write_toml(tmp_path / "s.toml", study(server, ["ada"], conditions=["solo"]))

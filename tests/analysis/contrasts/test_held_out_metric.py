@@ -60,6 +60,7 @@ def test_practice_and_other_rounds_are_exploratory(path):
     assert compare(path, "condition", rounds=2)[0].note.startswith("no held-out episodes")
 
 
+@pytest.mark.slow
 def test_the_report_counts_them_and_keeps_them_apart_from_practice(path, tmp_path):
     found = report(path, influence=True)
 

@@ -94,6 +94,7 @@ def awkward(tmp_path_factory):
     return folder, faults
 
 
+@pytest.mark.slow
 def test_no_text_in_a_figure_overlaps_is_clipped_or_squeezes_the_plot(awkward):
     folder, faults = awkward
     drawn = {re.sub(r"^run\d-", "", path.stem) for path in (folder / "files").glob("*.svg")}
@@ -167,6 +168,7 @@ _LOST = """() => [...document.querySelectorAll("th, td, img")].filter((cell) => 
 _SCALES = "[...document.images].map((image) => image.clientWidth / image.naturalWidth)"
 
 
+@pytest.mark.slow
 def test_the_page_fits_a_phone_at_a_legible_size_and_loses_nothing_in_print(awkward):
     program = need("chromium", "install Chromium, for example with apt")
     with sync_playwright() as playwright:

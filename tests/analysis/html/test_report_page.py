@@ -45,6 +45,7 @@ def rows_of(path):
     return list(csv.DictReader(io.StringIO(path.read_text())))
 
 
+@pytest.mark.slow
 def test_a_study_gets_the_figures_that_apply_and_tables_with_unrounded_values(traders):
     figures = {path.stem for path in (traders / "files").glob("*.pdf")}
     effects = [row for row in report(traders / "run.db").effects if row.channel == "full"]
@@ -79,6 +80,7 @@ def test_the_page_fetches_nothing_and_saves_its_files_by_keyboard(traders):
     assert [url for url in fetched if not url.startswith("data:")] == [address]
 
 
+@pytest.mark.slow
 def test_what_limits_a_run_comes_first_and_goes_with_every_file(server, tmp_path):
     def respond(request):
         if "list_history" in request.tools:
@@ -177,6 +179,7 @@ def test_settings_hold_no_secret_endpoint_or_folder():
     assert (shown["models.m.max_tokens"], shown["agents.token.model"]) == ("99", '"m"')
 
 
+@pytest.mark.slow
 def test_a_shadow_run_beside_its_league_gives_figure_5(tmp_path):
     league = run_tells(tmp_path, conditions=["social", "self"])
     test = shadow(
@@ -190,6 +193,7 @@ def test_a_shadow_run_beside_its_league_gives_figure_5(tmp_path):
     assert float(drop) == report(test).shadow.drop
 
 
+@pytest.mark.slow
 def test_a_suite_gets_a_leaderboard_in_which_equals_share_a_rank(tmp_path):
     agents = {"c": "script/random", "a": "script/oracle", "b": "script/oracle"}
     given = study(None, agents, arenas=["hidden/weirs"], conditions=["solo"], options={})

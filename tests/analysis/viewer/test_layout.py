@@ -28,6 +28,7 @@ def runs(folder):
     return {size: run(settings, folder / f"{size}.db") for size, settings in studies.items()}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("width", [390, 1280])
 @pytest.mark.parametrize("size", [2, 12, 1000])
 def test_nothing_is_clipped_covered_or_tiny(page, address, runs, size, width):
@@ -85,6 +86,7 @@ def test_a_ring_is_drawn_and_can_be_walked(page, address, runs):
     says(page, f"Sees: {order[1]}, {order[-1]}")
 
 
+@pytest.mark.slow
 def test_a_newcomer_among_a_thousand_leads_to_its_parent_and_its_episodes(page, address, runs):
     row = next(row for row in export(runs[1000], "episodes") if row["parent"])
     go(page, address, "players", run=runs[1000].name, trial=row["trial"])

@@ -32,6 +32,7 @@ def found(folder):
     return run(settings | {"factors": factors}, folder / "found.db")
 
 
+@pytest.mark.slow
 def test_a_finding_leads_to_an_episode_that_shows_it(page, address, found):
     first = report(found).headline.findings[0]
     go(page, address, "run", run=found.name)
@@ -60,6 +61,7 @@ def test_a_factor_filters_the_curves_and_held_out_scores_have_their_own(page, ad
     assert shown == pytest.approx(sorted(row["score"] for row in own), abs=0.5)
 
 
+@pytest.mark.slow
 def test_lines_that_coincide_both_show_and_a_click_offers_both(page, address, folder):
     twins = dict.fromkeys(["adopter", "expert"], "script/greedy")
     play(folder / "twins.db", study(agents=twins, conditions=["social"])).result()
@@ -97,6 +99,7 @@ def test_an_outage_and_then_a_kill_are_named(page, address, folder, tmp_path):
     says(page, f"unchanged settings: kibitz run {path}")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "answer", "usd"),
     [("credit", lambda _: Raw(402, "no credit"), 100), ("cap", trader, 0.004)],
@@ -196,6 +199,7 @@ def test_an_unknown_trial_and_a_stopped_server_have_a_message(page, found):
         says(page, "repeat 4")
 
 
+@pytest.mark.slow
 def test_a_run_whose_name_is_not_utf_8_is_served_and_published(page, address, found, tmp_path):
     path = shutil.copy(found, found.with_name(os.fsdecode(b"caf\xe9.db")))
     for start_at in address, publish(path, tmp_path / "site").as_uri():

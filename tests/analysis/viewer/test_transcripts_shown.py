@@ -148,6 +148,7 @@ def test_a_fallback_is_shown_as_the_move_and_faults_can_be_listed(page, address,
     says(page, "Played instead, as a fallback")
 
 
+@pytest.mark.slow
 def test_a_live_episode_stays_where_the_reader_has_scrolled(page, address, folder):
     gate = Gate()
 

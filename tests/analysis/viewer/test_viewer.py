@@ -59,6 +59,7 @@ def sent(folder):
     return server.requests
 
 
+@pytest.mark.slow
 def test_the_keyboard_leads_from_a_curve_to_the_request_behind_a_move(page, address, sent):
     page.goto(address)
     follow(page, "main.db")
@@ -299,6 +300,7 @@ def test_reasoning_is_found_in_each_protocol(body):
     assert found == ["hush"]
 
 
+@pytest.mark.slow
 def test_the_server_checks_the_host_and_writes_nothing(address, folder):
     shutil.copy(folder / "main.db", copy := folder / "copy.db")
     before, overview = copy.read_bytes(), question("overview", "copy.db", [])

@@ -87,6 +87,7 @@ def test_only_a_reshuffled_game_changes_between_episodes_and_it_can_be_held(name
     assert held == [usual[0], usual[0]]
 
 
+@pytest.mark.slow
 def test_every_game_runs_under_social_and_self_with_every_channel(tmp_path):
     settings = study(agents={"ada": "script/random", "bo": "script/tempted"}, arenas=["hidden/*"])
     settings |= {"channels": ["full", "none", "leaderboard", "top-1", "summary"], "options": {}}
@@ -112,6 +113,7 @@ def test_a_model_reads_and_plays_and_is_never_shown_the_reference(server, tmp_pa
         assert not any(secret in request.text for request in server.requests)
 
 
+@pytest.mark.slow
 def test_play_through_a_pipe_goes_on_where_it_stopped_and_is_a_normal_run(tmp_path):
     def typed(*lines):
         command = ("play", "hidden/magpie", "--rounds", "2", "--out", "mine.db")

@@ -34,6 +34,7 @@ def records(path):
     return [record.text for _, record in every(path, Shared)]
 
 
+@pytest.mark.slow
 def test_a_study_survives_a_kill_mid_experiment_learns_from_reviews_and_replays(server, tmp_path):
     # A read-only data folder lets the test hold every experiment half-way.
     (gate := tmp_path / "gate").mkdir()

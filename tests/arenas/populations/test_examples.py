@@ -38,6 +38,7 @@ def of_the_group(rows, factor):
     return [row for row in rows if (row.factor, row.agent) == (factor, None)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", PLANTED)
 def test_scripts_show_the_planted_effect_and_the_null_twin_none(name, tmp_path):
     factor, verdict, planted, twin = PLANTED[name]
@@ -87,6 +88,7 @@ def smaller(name, repeats, folder):
     return run(study | {"repeats": repeats}, folder / "run.db"), (study["repeats"] / repeats) ** 0.5
 
 
+@pytest.mark.slow
 def test_the_full_network_leads_early_and_the_line_late(tmp_path):
     path, wider = smaller("lazer-friedman.toml", 25, tmp_path)
 
@@ -103,6 +105,7 @@ def test_the_full_network_leads_early_and_the_line_late(tmp_path):
     assert strings.mean_b == pytest.approx(1.2, abs=0.2 * wider)
 
 
+@pytest.mark.slow
 def test_under_selection_copiers_add_nothing_and_critical_learners_do(tmp_path):
     path, wider = smaller("rogers.toml", 4, tmp_path)
 

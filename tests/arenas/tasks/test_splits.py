@@ -111,6 +111,7 @@ CHANNELS = [row["name"] for row in catalogue("channels")]
 METHODS = [row["name"] for row in catalogue("methods")]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("delivery", ["tools", "prompt", "play"])
 def test_a_held_out_marker_reaches_nothing_else_under_every_channel_and_method(tmp_path, delivery):
     rows = [

@@ -48,6 +48,7 @@ def send(game, move):
     return resolve_here(game.apply(act(move)))
 
 
+@pytest.mark.slow
 def test_ten_games_at_once_equal_one_at_a_time_and_replay(tmp_path):
     together = run(study(ALONE, PAIRED), tmp_path / "together.db")
     in_turn = run(study(ALONE, PAIRED, limits={"concurrency": 1}), tmp_path / "in-turn.db")
@@ -166,6 +167,7 @@ def test_a_game_that_offers_the_wrong_seats_moves_is_refused_before_a_run_exists
     assert not (tmp_path / "run.db").exists()
 
 
+@pytest.mark.slow
 def test_a_game_is_rehearsed_at_the_tables_that_the_agents_fill():
     def briscola(*agents):
         return study(paired=["Briscola-v0"]) | {

@@ -12,6 +12,7 @@ from support.programs import CHECKOUT, need
 from support.studies import study
 
 
+@pytest.mark.slow
 def test_the_claims_about_real_clusters_hold(tmp_path):
     pytest.importorskip("ray")
     offline = [need("bwrap", "install bubblewrap"), "--dev-bind", "/", "/", "--unshare-net"]

@@ -78,6 +78,7 @@ def steps_in(prompt):
     return re.findall(r"(?s)\[e1\.s\d+\] (.*?)\n?(Your action: .*?)(?=\[e1\.s|\Z)", prompt)
 
 
+@pytest.mark.slow
 def test_memory_loses_no_fact_of_the_hidden_suite_in_two_thirds_of_the_text(suite):
     _, whole, short = suite
 

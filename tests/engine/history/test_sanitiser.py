@@ -65,6 +65,7 @@ for unit in (
 """
 
 
+@pytest.mark.slow
 def test_a_megabyte_of_near_matches_does_not_hang_the_sanitiser():
     # In a process of its own, since nothing else can stop a runaway match.
     subprocess.run([sys.executable, "-c", NASTY], check=True, timeout=60)

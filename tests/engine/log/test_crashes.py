@@ -75,6 +75,7 @@ def killed_at(server, file, count, key):
     return sent
 
 
+@pytest.mark.slow
 def test_kill_9_even_during_a_resume_costs_only_the_calls_in_flight(server, file):
     unbroken, path = run(file, file.with_name("unbroken.db")), file.with_suffix(".db")
     needed, stored = server.count, set()
@@ -142,6 +143,7 @@ def test_replies_that_arrive_just_after_ctrl_c_are_kept(server, file, monkeypatc
     assert status(file.with_suffix(".db")).calls == server.count == 10 + CONCURRENCY
 
 
+@pytest.mark.slow
 def test_a_second_writer_is_refused_and_readers_disturb_nothing(server, file):
     unbroken, path = run(file, file.with_name("unbroken.db")), file.with_suffix(".db")
     needed = server.count

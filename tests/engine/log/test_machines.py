@@ -92,6 +92,7 @@ def test_a_renamed_run_finds_its_side_file_when_it_is_resumed(server, crashed):
     assert status(run(renamed)).calls == server.count - IN_FLIGHT
 
 
+@pytest.mark.slow
 def test_the_side_file_of_a_run_that_was_moved_away_is_kept(crashed, file, tmp_path_factory):
     wal = Path(f"{crashed}-wal").read_bytes()
     moved = crashed.rename(tmp_path_factory.mktemp("away") / "moved.db")
@@ -150,6 +151,7 @@ def test_sigterm_waits_for_calls_that_are_slower_than_any_so_far(server, held, f
     assert status(file.with_suffix(".db")).calls == server.count == 20 + IN_FLIGHT
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("opened", [os.openpty, os.pipe])
 def test_a_run_outlives_its_terminal_or_the_reader_of_its_output(held, file, opened):
     ours, theirs = opened()
@@ -186,6 +188,7 @@ def test_a_log_that_nobody_empties_does_not_hold_a_run_up(tmp_path):
     assert is_done
 
 
+@pytest.mark.slow
 def test_a_full_disk_is_called_that_by_a_new_run_and_a_fork(tmp_path):
     write_toml(tmp_path / "s.toml", study())
     (small := tmp_path / "small").mkdir()

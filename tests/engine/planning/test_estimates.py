@@ -56,6 +56,7 @@ def test_reading_and_summaries_are_counted_from_round_2(server, channel, low, hi
     assert (calls.low, calls.high) == (18 + low, 108 + high)
 
 
+@pytest.mark.slow
 def test_settings_move_the_estimate_as_they_move_the_bill(server):
     def total(**model):
         return plan(study(server, days=30, model={"price": PRICE} | model)).total
@@ -121,6 +122,7 @@ def test_held_out_episodes_are_counted(server):
     assert (planned.episodes, planned.total.calls.likely) == (6 * 8, 6 * 8 * 7)
 
 
+@pytest.mark.slow
 def test_a_brief_and_longer_prompts_are_counted_where_they_are_sent(server):
     def tokens(agent=None, **settings):
         found = study(server, ["ada"], days=2, conditions=["social"], **settings)
@@ -163,6 +165,7 @@ def test_one_unknown_price_leaves_the_total_unknown(server):
     assert (planned.models["bo"].usd, planned.total.usd) == (None, None)
 
 
+@pytest.mark.slow
 def test_the_cap_is_placed_against_the_range(server):
     settings = study(server, model={"price": PRICE})
     usd = plan(settings).total.usd

@@ -21,6 +21,7 @@ PLAY = {"delivery": "play", "calls": 2}
 HEIRS = {"share": 0.25, "inherit": ["advice"]}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("settings", "calls"),
     [

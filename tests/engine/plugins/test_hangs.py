@@ -45,6 +45,7 @@ raise SystemExit(asyncio.run(cell()))
 )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("program", "hang", "stop"),
     [

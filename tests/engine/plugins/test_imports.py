@@ -115,6 +115,7 @@ def test_a_plug_in_may_import_the_package_that_it_is_named_after():
     assert points(path) == {("msgspec.py", 7)}
 
 
+@pytest.mark.slow
 def test_an_edit_to_a_package_elsewhere_on_the_path_is_noticed(tmp_path):
     write_files("lab", {}, {"tools/__init__.py": "N = 7"})
     write_files("study", own_study(**SMALL), {"own.py": scoring("import tools", "tools.N")})

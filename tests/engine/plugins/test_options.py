@@ -10,6 +10,7 @@ from support.own_code import ARENA, own_study, write
 from support.studies import scores
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "fields",
     [

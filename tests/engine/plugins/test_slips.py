@@ -109,6 +109,7 @@ def slip(hook, bad):
     return sound, f"{start}({bad}) if {when} else ({good}){end}"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("hook", "bad", "message"), BAD_RESULTS + BAD_LINES)
 def test_a_slip_is_named_loses_no_reply_and_resumes_once_corrected(
     server, clean, hook, bad, message
@@ -209,6 +210,7 @@ def test_what_can_be_read_one_way_only_is_taken():
     assert not any(b"Why" in body for body in logged_results(path).values())
 
 
+@pytest.mark.slow
 def test_the_largest_scores_give_a_report_of_finite_figures():
     settings = own_study(conditions=["social", "self"], repeats=3)
     largest = f"Outcome({LARGEST_FIGURE} * (-1) ** self.total"

@@ -99,6 +99,7 @@ def test_a_reviewer_with_the_run_file_alone_can_replay_what_was_declared(way, ca
     assert (verdict.ok, verdict.complete, verdict.changed_code) == (True, True, [])
 
 
+@pytest.mark.slow
 def test_the_command_executes_nothing_and_a_fork_has_the_files_too():
     text = "open(__file__ + '.ran', 'w').close()\n" + source("declared in play")
     file = write_files("study", own_study(), {"own.py": text, "n.txt": "7"})

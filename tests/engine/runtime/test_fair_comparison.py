@@ -125,6 +125,7 @@ def test_a_sampling_seed_differs_by_rollout_and_repeat(server, tmp_path):
     assert len({request.json["seed"] for request in server.requests}) == server.count == 10
 
 
+@pytest.mark.slow
 def test_timing_and_hash_seed_change_no_prompt_or_score(server, tmp_path):
     delays = Random(13)
 

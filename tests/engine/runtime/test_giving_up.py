@@ -34,6 +34,7 @@ def finished(settings, path):
     return work
 
 
+@pytest.mark.slow
 def test_a_filtered_episode_is_missing_and_drops_only_its_own_pair(server, tmp_path):
     def is_it(request):
         return request.model == "model-bo" and "Your notes" in request.text
@@ -75,6 +76,7 @@ def test_a_lone_learners_series_ends_where_an_episode_is_missing(server, tmp_pat
     assert [row.trials for row in report(path).learning_by_game] == [0]
 
 
+@pytest.mark.slow
 def test_an_agent_that_has_left_holds_up_no_table(server, tmp_path):
     settings = league(server, {"ada": "script/greedy", "bo": "script/random", "cy": None})
     settings["options"]["splendor"] |= {"turn_cap": 4, "seats": 2}

@@ -67,6 +67,7 @@ def alive(kind):
     return sum(type(thing) is kind for thing in gc.get_objects())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("channel", "rounds_held"), [("top-1", 2), ("full", 29)])
 def test_a_trial_holds_only_the_rounds_that_its_channel_uses(
     server, tmp_path, channel, rounds_held
@@ -126,6 +127,7 @@ def test_episodes_begin_only_as_fast_as_their_calls_can_be_made(server, tmp_path
     assert len(list(export(path, "episodes"))) == 200
 
 
+@pytest.mark.slow
 def test_trials_that_wait_for_a_hung_model_open_no_round_and_hold_up_no_other(server, tmp_path):
     mended, open_rounds = Gate(), []
 
@@ -181,6 +183,7 @@ def test_work_that_waits_for_a_summary_or_judge_holds_up_none_that_needs_neither
     assert ahead
 
 
+@pytest.mark.slow
 def test_a_cap_that_ends_in_the_first_round_leaves_both_conditions_as_far_on(server, tmp_path):
     server.respond, path = trader, tmp_path / "run.db"
     model = {"price": {"input": 0, "output": 1000}, "max_tokens": 20}

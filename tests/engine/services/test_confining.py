@@ -78,6 +78,7 @@ def lab(request):
         yield Lab(Path(folder), become)
 
 
+@pytest.mark.slow
 def test_commands_reach_nothing_outside_and_each_excess_is_an_answer(lab):
     (secret := lab.folder / ".env").write_text(f"MOCK_KEY={KEY}\n")
     (lab.folder / "data/rows").write_text("1,2")
@@ -153,6 +154,7 @@ def test_a_busy_loop_ends_at_its_time_limit(lab):
     assert not lab.processes()
 
 
+@pytest.mark.slow
 def test_a_killed_run_leaves_no_process_and_resumes_with_its_workspace(lab):
     make = "mkdir empty; echo once >> log; ln -s log link; cp /bin/true tool; truncate -s 2M big"
     wait = f"test -e /data/set/go || {{ echo torn >> log; exec -a {lab.mark} sleep 30; }}"

@@ -131,6 +131,7 @@ def test_a_server_that_bills_the_whole_limit_for_every_lost_call_stays_within_th
     assert 0.75 < sum(billed) <= 1.5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", [{}, {"max_tokens": 32_000}], ids=["no limit", "own limit"])
 def test_twice_the_cost_changes_no_score(server, tmp_path, model):
     # One move in each game is far longer than any before it.

@@ -143,6 +143,7 @@ def test_a_hidden_level_cannot_come_back_with_other_settings(server, tmp_path):
         run(small(server, factors=edited), path)
 
 
+@pytest.mark.slow
 def test_parts_of_a_plan_add_up_to_the_whole(server, tmp_path):
     settings = small(server, repeats=3, rounds=3)
     whole = run(settings, tmp_path / "whole.db")

@@ -38,6 +38,7 @@ def test_a_reading_stage_that_is_always_cut_off_is_reported(server, tmp_path):
         assert ("user", "user") not in zip(roles, roles[1:], strict=False)  # noqa: RUF007
 
 
+@pytest.mark.slow
 def test_a_failing_plug_in_gives_its_own_line_and_status_2(server, tmp_path):
     (tmp_path / "mine.py").write_text("def mine(past):\n    yield past.rounds[7]\n")
     write_toml(tmp_path / "study.toml", study(server, channels=["mine.py:mine"]))

@@ -257,6 +257,7 @@ def test_classes_and_numbers_are_metrics(server, path):
         compare(path, "condition", metric="kind")
 
 
+@pytest.mark.slow
 def test_a_declared_annotation_is_in_the_report(server, tmp_path):
     path = played(tmp_path, repeats=3, analysis={"metric": "copied"})
     asked(path, server)

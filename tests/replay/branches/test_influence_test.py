@@ -67,6 +67,7 @@ def test_it_finds_the_one_peer_that_a_learner_copies_and_no_other(recorded, tmp_
     assert 5 < found["bo", "fan"].low < found["bo", "fan"].high < 16
 
 
+@pytest.mark.slow
 def test_the_command_gives_an_estimate_and_a_run_that_others_can_read(recorded, tmp_path):
     words = "influence", recorded, "--out", "test.db", "--author", "bo", "--trial", "*/[123]"
     done, path = kibitz(*words, cwd=tmp_path), tmp_path / "test.db"

@@ -140,6 +140,7 @@ def calls_announced(text):
     return {m[1]: (int(m[2]), int(m[3])) for m in re.finditer(r"(?m)^(.+?) +(\d+) – (\d+) ", text)}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "twice",
     [{"repeats": 2}, {"sweep": {"prompts.play_empty_view": ["Go.", "Move."]}}],

@@ -105,6 +105,7 @@ def moving(choose):
 REGISTERED = [entry for entry in entry_points(group="kibitz.arenas") if entry.name != "tasks"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("entry", REGISTERED, ids=lambda entry: entry.name)
 def test_every_registered_arena_conforms(entry):
     arena = entry.load()

@@ -24,6 +24,7 @@ def test_each_start_is_short_and_runs_and_replays(kind):
     assert len(Path(f"my_{kind}.py").read_text().splitlines()) <= (80 if kind == "arena" else 25)
 
 
+@pytest.mark.slow
 def test_a_sound_method_passes():
     init("method")
     assert check("my_method.py:MyMethod") == []

@@ -144,6 +144,7 @@ def test_a_killed_harness_is_told_its_moves_and_plays_on(server, out):
     assert replay(out).ok
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("answered", [7, 9], ids=["mid-episode", "after the last move"])
 def test_killing_kibitz_loses_no_move_no_reply_and_no_conversation(answered, server, out):
     async def respond(request):
@@ -279,6 +280,7 @@ def test_a_harness_can_be_corrected_until_it_has_moved(server, out):
         run(needing("other"), out)
 
 
+@pytest.mark.slow
 def test_ctrl_c_gives_up_a_harnesss_call_that_never_ends(server, out):
     server.respond = lambda _: Gate().wait()
     file = write_toml(out.with_suffix(".toml"), magpie(server.url, stand_in()))

@@ -25,6 +25,7 @@ def study(url, name, protocol, **options):
     return magpie(url, agent, {"protocol": protocol}, limits={"usd": 5})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "protocol"), PAIRS)
 def test_a_real_program_plays_two_rounds_with_loopback_only_and_replays(name, protocol, tmp_path):
     settings, out = study("", name, protocol), tmp_path / "run.db"
@@ -56,6 +57,7 @@ def test_a_real_program_plays_two_rounds_with_loopback_only_and_replays(name, pr
     assert (verdict.ok, verdict.complete, verdict.episodes) == (True, True, 2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "protocol"), [*PAIRS[:2], ("opencode", "messages"), ("opencode", "responses")]
 )
@@ -121,6 +123,7 @@ class Wordy(Method):
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "protocol"), PAIRS)
 def test_a_real_program_shows_its_model_a_long_result_whole(name, protocol, server, tmp_path):
     server.respond = offers

@@ -16,6 +16,7 @@ from support.studies import study, write_toml
 EXAMPLES = Path(__file__).parents[4] / "examples"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["openai_agent.py:Trader", "langgraph_agent.py:planner"])
 def test_an_example_plays_under_a_cap_survives_a_kill_and_replays_offline(name, server, tmp_path):
     source = Path(shutil.copy(EXAMPLES / name.partition(":")[0], tmp_path))

@@ -32,6 +32,7 @@ class Planned:
         pass
 
 
+@pytest.mark.slow
 def test_top_k_is_chosen_in_each_game_and_only_curves_fill_gaps(tmp_path):
     guests = {
         "ada": Planned("...x", "x."),

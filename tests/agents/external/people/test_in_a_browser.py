@@ -99,6 +99,7 @@ def acted(tmp_path):
     return [row for row in export(tmp_path / "study.db", "events") if row["kind"] == "acted"]
 
 
+@pytest.mark.slow
 def test_a_person_plays_reads_and_finishes_across_reloads_and_restarts(visit, host, tmp_path):
     settings = study(**ALONE, days=1)
     process, links = host(settings)
@@ -189,6 +190,7 @@ def test_on_a_phone_rules_come_first_and_a_result_lies_by_its_button(visit, host
     ]
 
 
+@pytest.mark.slow
 def test_a_new_repeat_is_announced_before_its_first_move_also_among_many_tabs(visit, host):
     _, links = host(study(**ALONE, days=1, rounds=1, repeats=2))
     *_, page = [visit(links["ada"]) for _ in range(7)]
@@ -202,6 +204,7 @@ def test_a_new_repeat_is_announced_before_its_first_move_also_among_many_tabs(vi
     expect(page.locator("#rules")).to_be_visible()
 
 
+@pytest.mark.slow
 def test_two_people_see_the_table_whom_they_wait_for_and_who_won(visit, host, tmp_path):
     options = {"splendor": {"turn_cap": 1}}
     settings = {"arenas": ["splendor"], "conditions": ["social"], "rounds": 1, "options": options}
@@ -238,6 +241,7 @@ def test_two_people_see_the_table_whom_they_wait_for_and_who_won(visit, host, tm
     assert len(acted(tmp_path)) == 3
 
 
+@pytest.mark.slow
 def test_whoever_has_finished_is_told_so_while_others_still_play(visit, host):
     people = {"ada": "human", "bo": "human"}
     _, links = host(study(agents=people, conditions=["social"], channels=["advice"], days=1))
@@ -260,6 +264,7 @@ def test_whoever_has_finished_is_told_so_while_others_still_play(visit, host):
     says(bo, "Your turn")
 
 
+@pytest.mark.slow
 def test_records_can_be_looked_up_in_play_without_losing_the_view(visit, host, tmp_path):
     process, links = host(study(**ALONE, days=1, history={"delivery": "play", "calls": 2}))
     finish_round(page := visit(links["ada"]))
@@ -277,6 +282,7 @@ def test_records_can_be_looked_up_in_play_without_losing_the_view(visit, host, t
     assert not any(row["faults"] for row in export(tmp_path / "study.db", "episodes"))
 
 
+@pytest.mark.slow
 def test_a_providers_failure_is_a_pause_and_not_the_end(visit, host, server):
     server.respond = lambda request: Raw(401, "no")
     process, links = host(

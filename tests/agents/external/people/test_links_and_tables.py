@@ -71,6 +71,7 @@ def splendor(server, agents, **settings):
     return study(server, agents, options=options, **own | settings)
 
 
+@pytest.mark.slow
 async def test_people_and_a_model_share_many_tables_without_deadlock(host, http, server, tmp_path):
     people = ["ada", "bo", "cy"]
     agents = dict.fromkeys(people, "human") | {"model": None}
@@ -105,6 +106,7 @@ def test_a_persons_opponent_moves_before_the_games_between_models(host, server):
     assert max(openings()) < 30
 
 
+@pytest.mark.slow
 async def test_twenty_games_come_one_at_a_time(host, http):
     arenas = [f"drugwars@game{n}" for n in range(20)]
     options = {arena: {"days": 1} for arena in arenas}
@@ -166,6 +168,7 @@ def any_move(screen):
     return f"{tool['name']} {json.dumps(given)}"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "settings",
     [

@@ -45,6 +45,7 @@ def local(server, model_id, **model):
     return study(server, ["ada"], days=70, rounds=1, repeats=2, model={"id": model_id, **model})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", SERVERS)
 def test_the_window_and_the_places_follow_from_the_server(server, tmp_path, kind):
     async def respond(request):
@@ -101,6 +102,7 @@ def test_plan_and_run_warn_of_a_deprecated_model(server, tmp_path):
     assert "kimi/kimi-k2.5 is deprecated" in kibitz("run", "s.toml", cwd=tmp_path).stderr
 
 
+@pytest.mark.slow
 def test_a_real_model_with_only_its_id_set_plays_or_is_refused_with_the_cure(tmp_path):
     options = {"drugwars": {"days": 1, "max_actions": 2, "max_turns": 2}}
     with LlamaServer() as llama:
