@@ -82,6 +82,7 @@ def test_a_wheel_from_an_edited_checkout_says_so(clone):
     assert commit_in_wheel(clone) == f"{head(clone)}.dirty"
 
 
+@pytest.mark.slow
 def test_a_tagged_release_keeps_its_commit_through_a_source_distribution(clone):
     git(clone, "tag", "v7.8.9")
 

@@ -53,6 +53,7 @@ def test_two_rounds_predict_the_bill_of_ten_times_as_much(server, tmp_path, name
     )
 
 
+@pytest.mark.slow
 def test_it_plans_for_the_test_that_will_apply(tmp_path):
     agents = {"ada": "script/random", "bo": "script/adopter"}
     small = study(None, agents, repeats=4, rounds=2)

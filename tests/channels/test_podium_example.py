@@ -1,5 +1,7 @@
 import shutil
 
+import pytest
+
 from kibitz.analysis import export
 from kibitz.engine import run
 from kibitz.replay import replay
@@ -12,6 +14,7 @@ def test_the_example_channel_fits_in_25_lines():
     assert len((EXAMPLES / "podium.py").read_text().splitlines()) <= 25
 
 
+@pytest.mark.slow
 def test_the_example_channel_runs_and_replays(tmp_path):
     for name in ("podium.py", "podium.toml"):
         shutil.copy(EXAMPLES / name, tmp_path)

@@ -195,6 +195,7 @@ def test_export_ends_quietly_when_its_reader_leaves(tmp_path):
         assert (process.stderr.read(), process.wait()) == ("", 0)
 
 
+@pytest.mark.slow
 def test_a_terminal_shows_live_progress_and_standard_output_only_the_result(tmp_path):
     write_toml(Path("s.toml"), study())
     screen, terminal = pty.openpty()

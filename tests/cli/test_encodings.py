@@ -61,6 +61,7 @@ def test_text_is_spelt_out_and_data_stays_utf_8(encoding, tmp_path):
     assert LABEL in {json.loads(line)["agent"] for line in as_lines.splitlines()}
 
 
+@pytest.mark.slow
 def test_a_player_may_type_what_the_encoding_lacks(encoding):
     typed = "travel 😁\n/quit\n".encode()  # One of its bytes means nothing in cp1252.
 

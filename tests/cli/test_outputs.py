@@ -144,6 +144,7 @@ def test_standard_output_by_name_is_appended_to_and_a_pipe_stays_a_pipe():
     assert Path("pipe").is_fifo() and piped.startswith(b"PAR1") and piped.endswith(b"PAR1")
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
 @pytest.mark.parametrize("line", ["export s.db episodes", "replay s.db --json"])
 def test_standard_output_on_a_full_disk_is_an_error(line):
@@ -198,6 +199,7 @@ def test_a_disk_that_fills_half_way_leaves_everything_as_it_was(line):
     assert "cannot write" in result.stderr and contents() == before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_a_signal_half_way_keeps_the_earlier_export(number):
     program = f"""

@@ -20,6 +20,7 @@ def reword(monkeypatch):
     monkeypatch.setattr("kibitz.engine.plugins.Registry.changed_since", lambda *_: ["kibitz"])
 
 
+@pytest.mark.slow
 def test_a_run_made_before_its_prompts_were_reworded_resumes_replays_and_forks(
     server, tmp_path, monkeypatch
 ):
@@ -54,6 +55,7 @@ def test_an_agents_override_wins_over_the_studys(server, tmp_path):
     assert "alone {" not in bo
 
 
+@pytest.mark.slow
 def test_a_brief_is_in_each_request_of_its_agent_and_in_no_other(server, tmp_path):
     settings = study(server)
     settings["agents"]["ada"] |= {"brief": "Marker {rules} 7141.", "method": "reflexion"}
@@ -80,6 +82,7 @@ def test_a_mistaken_override_is_refused_before_any_call(server, tmp_path, table,
     assert server.count == 0
 
 
+@pytest.mark.slow
 def test_a_started_run_refuses_another_wording(server, tmp_path):
     out = run(study(server), tmp_path / "run.db")
     with pytest.raises(BadInput, match=r"prompts\.reading_over"):

@@ -35,6 +35,7 @@ def test_studies_come_through_their_faults():
     assert [name for name in met if not seen[name]] == []
 
 
+@pytest.mark.slow
 def test_a_seed_repeats_its_requests_in_the_same_order():
     assert simulate(3) == simulate(3) != simulate(8)
 
@@ -135,6 +136,7 @@ def cancel_the_calls_in_flight_when_a_plug_in_fails(monkeypatch):
     monkeypatch.setattr(scheduler, "outcomes", hasty)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("plant", "complaint"),
     [

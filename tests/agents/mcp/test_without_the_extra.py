@@ -15,6 +15,7 @@ def without(tmp_path):
     return lambda line: kibitz(*line.split(), cwd=tmp_path, env={"PYTHONPATH": str(tmp_path)})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("line", ["run study.toml", "mcp drugwars"])
 def test_the_extra_is_named_before_any_call(line, without, server, tmp_path):
     write_toml(tmp_path / "study.toml", magpie(server.url, stand_in()))
@@ -25,6 +26,7 @@ def test_the_extra_is_named_before_any_call(line, without, server, tmp_path):
     assert not server.requests and not list(tmp_path.glob("*.db"))
 
 
+@pytest.mark.slow
 def test_a_harness_run_replays_without_it(without, server, tmp_path):
     server.respond = offers
     run(magpie(server.url, stand_in(), rounds=1), tmp_path / "run.db")

@@ -69,6 +69,7 @@ def test_a_diff_finds_the_lesson_in_which_two_runs_part(server, tmp_path):
     assert (found.round, found.stream) == (2, "learn/reflexion")
 
 
+@pytest.mark.slow
 def test_kill_9_during_a_lesson_resumes_to_the_same_requests(server, tmp_path):
     file = write_toml(tmp_path / "study.toml", class_of(server, vault=RISING, rounds=4))
     unbroken, asked = run(file, tmp_path / "unbroken.db"), []

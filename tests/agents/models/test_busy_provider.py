@@ -60,6 +60,7 @@ def test_a_provider_with_room_is_not_taken_for_one_that_queues(play, spread):
     assert found["took_s"] <= found["ideal_s"] + 2
 
 
+@pytest.mark.slow
 def test_a_queue_that_at_first_seems_to_have_many_places_is_found_later(play):
     found = play(Load(places=8, queues=True, latency_s=0.5, jitter_s=1), 240, 10)
 

@@ -54,6 +54,7 @@ def test_another_form_of_the_same_move_is_played(server, tmp_path, clean, protoc
     assert replay(path).ok
 
 
+@pytest.mark.slow
 @each_protocol
 @pytest.mark.parametrize("name", FAILURES)
 def test_a_failure_is_tried_again_and_never_scored(server, tmp_path, clean, protocol, name):
@@ -112,6 +113,7 @@ WINDOWS = {
 }
 
 
+@pytest.mark.slow
 @each_protocol
 @pytest.mark.parametrize("name", WINDOWS)
 @pytest.mark.parametrize("model", [{}, {"max_tokens": 2000}], ids=["no limit", "a limit"])

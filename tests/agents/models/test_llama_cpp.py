@@ -3,6 +3,8 @@
 import json
 from pathlib import Path
 
+import pytest
+
 from kibitz.analysis import export
 from kibitz.engine import run
 from support.cli import kibitz
@@ -10,6 +12,7 @@ from support.programs import LlamaServer
 from support.studies import study, write_toml
 
 
+@pytest.mark.slow
 def test_a_study_runs_on_llama_cpp_and_replays_with_the_server_stopped(tmp_path):
     with LlamaServer() as llama:
         settings = study(
@@ -36,6 +39,7 @@ def test_a_study_runs_on_llama_cpp_and_replays_with_the_server_stopped(tmp_path)
     assert any(e["kind"] == "acted" and e["stream"] == "play/small/1" for e in events)
 
 
+@pytest.mark.slow
 def test_with_more_conversations_than_places_little_is_evaluated_twice(tmp_path):
     model = {"id": "llama.cpp/tiny", "actions": "text", "max_tokens": 12, "temperature": 0}
     model["extra_body"] = {"grammar": 'root ::= "ACTION: go"'}

@@ -73,6 +73,7 @@ def test_an_allowance_that_is_always_empty_is_ignored_until_a_call_is_refused():
     assert [answered(rates, empty) > 0 for _ in range(4)] == [True, True, True, False]
 
 
+@pytest.mark.slow
 def test_progress_names_the_limit_that_calls_wait_for(server, tmp_path):
     server.respond, waits = steady, set()
     settings = crowd(server, rollouts=2, days=1, requests_per_minute=60)

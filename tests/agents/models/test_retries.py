@@ -49,6 +49,7 @@ def alone(server, **settings):
     return study(server, ["ada"], conditions=["social"], rounds=1, **settings)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "wire",
     [{}, {"protocol": "responses", "stream": True}, {"protocol": "messages", "stream": True}],

@@ -21,6 +21,7 @@ def test_concurrency_1000_fills_a_server_of_50_places_and_is_rarely_refused(serv
     assert 0 < capacity.refused < 0.05 * server.count
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cap", [{}, {"usd": 5}], ids=["no cap", "an ample cap"])
 @pytest.mark.parametrize("trouble", ["hangs", "throttles"])
 def test_an_endpoint_in_trouble_stalls_no_trial_on_another(server, tmp_path, trouble, cap):

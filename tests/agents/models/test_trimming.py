@@ -88,6 +88,7 @@ def test_the_threshold_trims_in_large_steps_and_requests_grow_in_between(server,
     assert all(request.messages[:2] == requests[0].messages for request in requests)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("protocol", ["chat", "responses", "messages"])
 def test_an_overflow_error_trims_and_tries_again_at_no_fault(server, tmp_path, protocol):
     requests, trims = played(server, tmp_path, within(4000), days=40, model={"protocol": protocol})

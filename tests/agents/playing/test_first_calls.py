@@ -90,6 +90,7 @@ def test_a_model_that_needs_feedback_first_plays_and_keeps_its_faults(server, tm
     assert [row.faults for row in report(path).scores] == [2 * 20] * 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("working_calls", [5, 150])
 def test_a_server_that_stops_parsing_calls_mid_run_changes_no_score(
     server, tmp_path, working_calls

@@ -59,6 +59,7 @@ def test_a_401_stops_the_run_with_no_move_made(server, tmp_path):
     assert (logged(path, "acted"), logged(path, "missed"), scores(path)) == ([], [], {})
 
 
+@pytest.mark.slow
 def test_a_model_that_writes_nonsense_is_shown_with_all_faults(server, tmp_path):
     server.respond = lambda r: Answer("Blue fish.") if r.model == "model-bo" else trader(r)
     settings = study(server, rounds=1, conditions=["social"], options=THREE_TURNS)

@@ -110,6 +110,7 @@ def test_delta_has_two_parts_and_a_factor_has_its_contrast_of_deltas(swept):
     assert (of_deltas.mean_a, of_deltas.mean_b) == approx((effects["none", "ada"].delta, ada.delta))
 
 
+@pytest.mark.slow
 def test_no_table_page_or_panel_pools_two_levels(swept, tmp_path):
     found = report(swept)
     means = {s.levels["bonus"]: s.mean for s in found.scores if s.agent == "bo"}
@@ -117,7 +118,10 @@ def test_no_table_page_or_panel_pools_two_levels(swept, tmp_path):
     assert 10 < means["some"] - means["none"] < 11
     assert len(found.curves) == 2 * 3 * 2 * 3
     assert [len(found.history), len(found.completion)] == [2 * 3, 2 * 3]
-    assert str(found).count("channel full (bonus = ") == 2
+    headings = [
+        line for line in str(found).splitlines() if line.startswith(f"{BIDS}, channel full")
+    ]
+    assert [line.rpartition("bonus = ")[2] for line in headings] == ["none)", "some)"]
     write_report(swept, tmp_path / "page.html")
     page = (tmp_path / "page.html").read_text()
     assert "By bonus" in page and "Social against self, channel full (bonus = some)" in page

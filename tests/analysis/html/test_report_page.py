@@ -64,6 +64,7 @@ def test_a_study_gets_the_figures_that_apply_and_tables_with_unrounded_values(tr
     assert "not proof of cause" in (traders / "report.html").read_text()
 
 
+@pytest.mark.slow
 def test_the_page_fetches_nothing_and_saves_its_files_by_keyboard(traders):
     program = need("chromium", "install Chromium, for example with apt")
     with sync_playwright() as playwright:

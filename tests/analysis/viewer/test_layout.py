@@ -51,6 +51,7 @@ def test_nothing_is_clipped_covered_or_tiny(page, address, runs, size, width):
         assert page.locator("main tr, main svg a").count() < 400
 
 
+@pytest.mark.slow
 def test_the_measure_of_layout_finds_faults(page, address, runs):
     go(page, address, "run", run=runs[2].name)
     says(page, "All ")
@@ -66,6 +67,7 @@ def test_the_measure_of_layout_finds_faults(page, address, runs):
     assert kinds == {"covered", "clipped", "tiny", "overflows", "the page scrolls sideways"}
 
 
+@pytest.mark.slow
 def test_more_agents_than_colours_are_drawn_as_their_mean_and_one_chosen(page, address, folder):
     agents = {f"agent-{n}": "random" for n in range(13)}
     rows = export(play(folder / "13.db", bids(agents, **SOCIAL)).result(), "episodes")
@@ -77,6 +79,7 @@ def test_more_agents_than_colours_are_drawn_as_their_mean_and_one_chosen(page, a
     expect(column(page, 1)).to_have_count(13)
 
 
+@pytest.mark.slow
 def test_a_ring_is_drawn_and_can_be_walked(page, address, runs):
     go(page, address, "run", run=runs[12].name)
     click(page, "who sees whom")

@@ -81,6 +81,7 @@ def test_lines_that_coincide_both_show_and_a_click_offers_both(page, address, fo
     expect(column(page, 5)).to_have_text(["adopter", "expert"])
 
 
+@pytest.mark.slow
 def test_an_outage_and_then_a_kill_are_named(page, address, folder, tmp_path):
     path = folder / "outage.db"
     with ModelServer(lambda _: Raw(503, "down for repairs")) as server:
@@ -165,6 +166,7 @@ def test_a_run_that_was_judged_again_has_its_parent(page, address, folder):
     expect(page.locator("h1")).to_have_text("essays.db")
 
 
+@pytest.mark.slow
 def test_episodes_are_sorted_and_filtered_by_score_and_annotation(page, address, folder):
     path = play(folder / "asked.db", borrowing(repeats=1)).result()
     with ModelServer() as server:
@@ -187,6 +189,7 @@ def test_episodes_are_sorted_and_filtered_by_score_and_annotation(page, address,
     says(page, "Move 1 of")
 
 
+@pytest.mark.slow
 def test_an_unknown_trial_and_a_stopped_server_have_a_message(page, found):
     with viewing(found) as (address, process):
         for view in "trial", "memory", "influence", "players", "episodes":

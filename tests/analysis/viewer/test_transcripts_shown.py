@@ -35,6 +35,7 @@ def escaped(folder):
         return run(study(server, days=6, conditions=["social"]), folder / "escaped.db")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("typed", "written"),
     [("PRICE > 400", "price > 400"), ("ärger", "Ärger"), ("STRASSE", "Straße")],
@@ -89,6 +90,7 @@ def test_a_trace_that_was_read_is_a_link_and_is_marked_in_the_request(page, addr
     expect(page.locator("h1")).to_have_text(name)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("network", ["full", "ring"])
 def test_an_anonymous_trace_is_traced_to_its_author(page, address, folder, network):
     def reader(request):
@@ -128,6 +130,7 @@ def test_advice_that_was_read_leads_to_its_text(page, address, folder):
     expect(page.locator("details pre")).to_contain_text("Buy low and sell high")
 
 
+@pytest.mark.slow
 def test_a_fallback_is_shown_as_the_move_and_faults_can_be_listed(page, address, folder):
     with ModelServer(lambda _: Answer(calls=[("play", {"move": "cheat"})])) as server:
         agents, options = (

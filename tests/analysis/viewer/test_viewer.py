@@ -80,6 +80,7 @@ def test_the_keyboard_leads_from_a_curve_to_the_request_behind_a_move(page, addr
     assert [message["role"] for message in exact["messages"]].count("assistant") == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("protocol", ["messages", "responses"])
 def test_another_protocol_is_shown_and_published(page, address, folder, tmp_path, protocol):
     with ModelServer(thinker) as server:
@@ -209,6 +210,7 @@ def test_a_search_leads_to_the_move(page, address):
     assert not hits_of(address, "main.db", "5_%")
 
 
+@pytest.mark.slow
 def test_a_fork_is_put_beside_its_parent_and_an_episode_beside_another(page, address):
     go(page, address, "stream", **EPISODE | {"run": "fork.db"})
     follow(page, "Compare with the parent")
@@ -232,6 +234,7 @@ def test_a_scripted_splendor_table_ends_with_the_final_points(page, address, fol
     expect(page.locator(".face")).to_have_count(12)
 
 
+@pytest.mark.slow
 def test_a_paper_is_shown_with_its_figure(page, address, folder):
     need("bwrap", "install bubblewrap")
     settings = {"arenas": ["mlr-bench"], "options": {}, "rounds": 1, "conditions": ["solo"]}
@@ -263,6 +266,7 @@ def test_a_page_follows_a_run_that_is_being_written(page, address, folder):
     says(page, "episodes2 of 2")
 
 
+@pytest.mark.slow
 def test_a_copy_opens_from_disk_and_holds_reasoning_only_if_asked(page, folder, sent, tmp_path):
     assert kibitz("view", folder / "main.db", "--export", "public", cwd=tmp_path).returncode == 0
     assert not [file for file in tmp_path.rglob("*.js") if "hush" in file.read_text()]

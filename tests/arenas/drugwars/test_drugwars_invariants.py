@@ -1,5 +1,6 @@
 """What holds for any seed and any sequence of calls, malformed ones included."""
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -53,6 +54,7 @@ def moves(seed, plan):
             game = step.game
 
 
+@pytest.mark.slow
 @invariant
 def test_amounts_stay_whole_and_in_bounds(seed, plan):
     for before, _, step in moves(seed, plan):

@@ -98,6 +98,7 @@ CODE = [
 ]
 
 
+@pytest.mark.slow
 def test_code_scores_only_if_its_tests_run_to_their_end(tmp_path):
     need("bwrap", "install bubblewrap")
     rows = [{"input": f"{n}", "target": tests} for n, (tests, _, _) in enumerate(CODE)]

@@ -75,6 +75,7 @@ def test_the_run_keeps_its_file_and_notices_an_edit(tmp_path):
     assert [file.read_bytes() for file in (tmp_path / "out").rglob("*.jsonl")] == [original]
 
 
+@pytest.mark.slow
 def test_in_the_example_a_learner_gains_from_its_peers_and_a_memoriser_does_not(tmp_path):
     example = Path(__file__).parents[3] / "examples/tasks.toml"
     path = run(example, tmp_path / "run.db", repeats="1-2")

@@ -160,6 +160,7 @@ def test_the_wrong_number_of_seats_is_explained(game):
         start(game)
 
 
+@pytest.mark.slow
 def test_a_game_that_offers_the_wrong_seats_moves_is_refused_before_a_run_exists(tmp_path):
     with pytest.raises(BadInput, match=r"offers seat 1 the move \[N.*Choose another `game`"):
         run(study(paired=["SantoriniBaseFixed-v0"]), tmp_path / "run.db")

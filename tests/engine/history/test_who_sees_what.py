@@ -30,6 +30,7 @@ def calls(tmp_path_factory):
     return marked(every_condition, tmp_path_factory.mktemp("marked") / "run.db")
 
 
+@pytest.mark.slow
 def test_no_episode_sees_the_round_that_is_being_played(calls):
     for call in calls:
         assert all(source.round < call.round for _, source in call.seen if source.purpose == "play")

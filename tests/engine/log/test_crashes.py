@@ -102,6 +102,7 @@ def test_a_run_file_left_half_made_is_made_again(tmp_path):
     assert status(run(study(), tmp_path / "run.db")).state == "done"
 
 
+@pytest.mark.slow
 def test_ctrl_c_does_not_wait_for_a_silent_server_and_the_run_resumes(server, file):
     unbroken, path = run(file, file.with_name("unbroken.db")), file.with_suffix(".db")
     needed = server.count

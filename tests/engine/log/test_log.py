@@ -34,6 +34,7 @@ def test_the_log_refuses_to_be_edited(server, tmp_path, edit):
         db.execute(edit)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("actions", ["tools", "json", "text"])
 def test_every_request_rebuilds_byte_for_byte(server, tmp_path, actions):
     def chatty(request):

@@ -86,6 +86,7 @@ def test_a_crashed_run_that_is_renamed_keeps_every_reply_when_its_name_is_used_a
     assert status(crashed).state == "done"
 
 
+@pytest.mark.slow
 def test_a_renamed_run_finds_its_side_file_when_it_is_resumed(server, crashed):
     renamed = crashed.rename(crashed.with_name("crashed.db"))
 
@@ -128,6 +129,7 @@ def test_the_run_file_alone_soon_holds_all_that_is_committed(server, held, file)
     assert any(is_whole() or time.sleep(0.2) for _ in range(100))
 
 
+@pytest.mark.slow
 def test_a_live_run_that_is_renamed_takes_no_second_writer_and_ends_whole(server, held, file):
     process, gate = held()
     renamed = file.with_suffix(".db").rename(file.with_name("renamed.db"))
@@ -139,6 +141,7 @@ def test_a_live_run_that_is_renamed_takes_no_second_writer_and_ends_whole(server
     assert (status(renamed).state, status(renamed).calls) == ("done", server.count)
 
 
+@pytest.mark.slow
 def test_sigterm_waits_for_calls_that_are_slower_than_any_so_far(server, held, file):
     process, gate = held()
     process.send_signal(signal.SIGTERM)
@@ -174,6 +177,7 @@ def test_a_suspended_run_says_so_in_its_exit_status_with_nobody_reading(server, 
     os.close(theirs)
 
 
+@pytest.mark.slow
 def test_a_log_that_nobody_empties_does_not_hold_a_run_up(tmp_path):
     (tmp_path / "loud.py").write_text("def loud(past):\n    print('x' * 100_000)\n    return []\n")
     file = write_toml(tmp_path / "s.toml", study(channels=["loud.py:loud"]))
@@ -232,6 +236,7 @@ def test_stopping_on_a_full_disk_loses_no_reply(server, file, tmp_path):
     assert status(tmp_path / "run.db").calls == server.count < 30
 
 
+@pytest.mark.slow
 def test_a_crashed_run_is_read_whole_in_a_read_only_folder(crashed):
     Path(f"{crashed}-shm").unlink()
     done = boxed(crashed.parent, "kibitz status s.db --json", "--ro-bind", *[crashed.parent] * 2)
@@ -239,6 +244,7 @@ def test_a_crashed_run_is_read_whole_in_a_read_only_folder(crashed):
     assert '"calls": 20' in done.stdout
 
 
+@pytest.mark.slow
 def test_a_reader_on_another_machine_touches_no_file_of_a_live_run(held, file, monkeypatch):
     process, gate = held()
     path, opened = file.with_suffix(".db"), []
@@ -253,6 +259,7 @@ def test_a_reader_on_another_machine_touches_no_file_of_a_live_run(held, file, m
     assert process.wait(60) == 0
 
 
+@pytest.mark.slow
 def test_a_writer_on_another_machine_is_refused_while_the_first_lives(held, file, monkeypatch):
     process, gate = held()
     path = file.with_suffix(".db")

@@ -21,6 +21,7 @@ def typical(request):
     return replace(trader(request), output_tokens=200)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("channel", "model"),
     [("full", {}), ("summary", {}), ("none", {"context_tokens": 2500})],
@@ -70,6 +71,7 @@ def test_settings_move_the_estimate_as_they_move_the_bill(server):
     assert total(max_tokens=100).output_tokens.high == 100 * usual.calls.high
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("extra_body", "tokens"),
     [
@@ -88,6 +90,7 @@ def test_a_setting_for_reasoning_lengthens_the_likely_reply(server, extra_body, 
     assert total.output_tokens.likely == tokens * total.calls.likely
 
 
+@pytest.mark.slow
 def test_the_likely_cost_is_near_a_typical_runs_in_a_range_of_at_most_ten_times(server, tmp_path):
     server.respond = typical
     settings = study(server, days=6, model={"price": {"input": 1, "output": 4}})
@@ -100,6 +103,7 @@ def test_the_likely_cost_is_near_a_typical_runs_in_a_range_of_at_most_ten_times(
         assert span.low < span.likely < span.high <= 10.001 * span.low
 
 
+@pytest.mark.slow
 def test_the_hours_follow_whatever_is_slowest(server):
     def planned(concurrency=256, **model):
         settings = study(
@@ -141,6 +145,7 @@ def test_a_brief_and_longer_prompts_are_counted_where_they_are_sent(server):
     assert tokens(longer("reflexion_task")) - usual == 1000
 
 
+@pytest.mark.slow
 def test_plan_says_what_flex_would_save_where_there_is_such_a_tier(server):
     def planned(name, **model):
         return plan(study(server, model={"id": name} | model))
@@ -185,6 +190,7 @@ def test_run_names_every_missing_key(server, tmp_path):
         run(settings, tmp_path / "r.db")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "games"), [("sage-drugwars", 480), ("sage-channels", 400)])
 def test_the_sage_examples_have_the_papers_size_and_lack_only_doubaos_price(name, games):
     planned = plan(EXAMPLES / f"{name}.toml")

@@ -11,6 +11,7 @@ READY = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("actions", READY)
 def test_a_probe_is_one_call_in_the_models_own_mode(server, actions):
     server.respond = lambda _: READY[actions]
@@ -25,6 +26,7 @@ def test_a_probe_is_one_call_in_the_models_own_mode(server, actions):
     assert (request.json["temperature"], bool(request.tools)) == (0.3, actions == "tools")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("reply", "cause", "fix"),
     [

@@ -93,6 +93,7 @@ def test_a_hang_is_named_and_stopping_keeps_the_replies_that_came_meanwhile(
     assert server.count == 4 * ROLLOUTS
 
 
+@pytest.mark.slow
 def test_a_slow_call_costs_other_episodes_neither_a_reply_nor_their_clock(server):
     settings = own_study(server, rollouts=2, rounds=1, channels=["none"])
     settings["agents"] = {"ada": {"model": "ada"}}

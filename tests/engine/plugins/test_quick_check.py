@@ -59,6 +59,7 @@ def test_it_is_refused_before_any_call(server, edits, hook, message):
     assert server.count == 0 and not Path("s.db").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "edits",
     [

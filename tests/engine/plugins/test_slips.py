@@ -193,6 +193,7 @@ def test_a_channel_with_no_end_is_named(monkeypatch):
         run(write(".", own_study(), f"yield {HOOKS['shown'][0]}", endless))
 
 
+@pytest.mark.slow
 def test_check_finds_an_ending_that_is_true():
     write(".", own_study(), '"done" if self.moves == 2 else None', "self.moves == 2")
 
@@ -221,6 +222,7 @@ def test_the_largest_scores_give_a_report_of_finite_figures():
     write_report([path], "page.html")
 
 
+@pytest.mark.slow
 def test_the_command_exits_with_2_when_a_plug_in_exits_with_0(server):
     write(".", own_study(server), *slip("apply", "sys.exit(0)"))
 
@@ -254,6 +256,7 @@ def test_a_fault_of_kibitzs_own_is_not_the_users(server, clean, monkeypatch, own
     assert (logged_results(run("s.toml")), server.count) == clean
 
 
+@pytest.mark.slow
 def test_the_command_shows_its_own_fault_as_a_traceback():
     write(".", own_study())
     Path("sitecustomize.py").write_text("import kibitz.engine.runtime.episode as e\ne.trace = len")

@@ -65,6 +65,7 @@ def test_edited_data_is_never_pooled_with_the_old(way):
     assert set(scores(run(written(way, rounds=3))).values()) == {7}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("way", [way for way in WAYS if "play" in way or "option" in way])
 def test_data_that_is_edited_during_a_run_is_not_read(server, way):
     def editing(request):

@@ -60,6 +60,7 @@ def test_reported_spending_includes_reading_and_summaries(server, tmp_path):
         assert row.usd == pytest.approx(0.002 * row.calls)
 
 
+@pytest.mark.slow
 def test_players_that_ignore_history_show_no_effect(tmp_path):
     agents = {"dice": "script/random", "fixed": "script/greedy", "idle": "script/idle"}
     out = run(study(agents=agents, rounds=3, repeats=20), tmp_path / "run.db")

@@ -90,6 +90,7 @@ def test_a_trial_holds_only_the_rounds_that_its_channel_uses(
     assert held == [2 * rounds_held]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seats", ["alone", "at tables"])
 def test_a_round_read_back_from_the_log_is_as_it_was_published(server, tmp_path, seats):
     (tmp_path / "witness.py").write_text(WITNESS)
@@ -116,6 +117,7 @@ def most_under_way(path, opening, closing):
         return max(accumulate((kind == opening) - (kind == closing) for (kind,) in kinds))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("many", ["rollouts", "repeats"])
 def test_episodes_begin_only_as_fast_as_their_calls_can_be_made(server, tmp_path, many):
     server.respond = trader
@@ -150,6 +152,7 @@ def test_trials_that_wait_for_a_hung_model_open_no_round_and_hold_up_no_other(se
     assert open_rounds == [64]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("hung", ["summary", "judge"])
 def test_work_that_waits_for_a_summary_or_judge_holds_up_none_that_needs_neither(
     server, tmp_path, hung

@@ -23,6 +23,7 @@ def held_out(path):
     return [row for row in export(path, "episodes") if row["arm"] == "held-out"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["memory", "reflexion"])
 def test_nothing_of_them_reaches_any_other_request(server, tmp_path, method):
     settings = stamps.study(

@@ -16,6 +16,7 @@ from support.studies import scores, study, write_toml
 KEY = "made/up+4f9c2b7e1d08a6"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("failure", "stage"),
     [
@@ -55,6 +56,7 @@ def test_an_outage_is_never_scored(server, tmp_path, failure, stage):
     assert status(path).suspended == []
 
 
+@pytest.mark.slow
 def test_a_key_that_the_server_echoes_is_in_no_file_or_output(server, tmp_path):
     def echo(request):
         told = f"You sent {request.headers['authorization']}"
@@ -95,6 +97,7 @@ def test_a_key_echoed_with_escaped_slashes_is_scrubbed_too(
     assert KEY not in str(caught.value) + json.dumps(list(export(tmp_path / "run.db", "events")))
 
 
+@pytest.mark.slow
 def test_a_channel_that_raises_loses_no_paid_reply_and_resumes_once_mended(server, tmp_path):
     sound = "def mine(past):\n    yield past.latest.champion.trace\n"
     plugin, server.respond = tmp_path / "mine.py", trader

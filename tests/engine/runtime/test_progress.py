@@ -13,6 +13,7 @@ CACHED = {
 }
 
 
+@pytest.mark.slow
 def test_progress_gives_the_time_left_and_the_cached_share(server, tmp_path):
     server.respond, seen = with_usage(CACHED), []
 

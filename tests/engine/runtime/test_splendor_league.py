@@ -137,6 +137,7 @@ def test_every_seat_remembers_who_won(server, tmp_path):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("agents", [FIVE[:2], FIVE, (*FIVE, "flo")])
 def test_the_plan_of_a_league_brackets_its_run(server, tmp_path, agents):
     settings = league(server, agents, options={"turn_cap": 3})

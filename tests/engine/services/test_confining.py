@@ -143,6 +143,7 @@ def test_commands_reach_nothing_outside_and_each_excess_is_an_answer(lab):
     assert not list((lab.folder / "tmp").iterdir())
 
 
+@pytest.mark.slow
 def test_a_busy_loop_ends_at_its_time_limit(lab):
     loop = (
         f"echo began; trap '' TERM; exec -a {lab.mark} bash -c 'ulimit -t 20; while :; do :; done'"

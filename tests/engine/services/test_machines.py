@@ -108,6 +108,7 @@ def test_a_kernel_that_cannot_stop_a_command_is_refused_at_the_start(call, tmp_p
     assert not (tmp_path / "run.db").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(os.name != "posix" or os.geteuid() != 0, reason="needs root, to mount a disk")
 def test_a_temporary_folder_in_which_no_program_runs_is_refused_at_the_start(tmp_path):
     write_toml(tmp_path / "study.toml", workshop([["run", "true"]]))

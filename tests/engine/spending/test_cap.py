@@ -95,6 +95,7 @@ def test_the_cap_covers_reading_and_summaries_rejected_ones_too(server, tmp_path
     assert "rejected" in {call["finish"] for call in calls}
 
 
+@pytest.mark.slow
 def test_calls_in_flight_at_a_kill_stay_counted(server, tmp_path, monkeypatch):
     server.respond, path = hangs_after_one(server), tmp_path / "study.db"
     settings = fifty(server, 1) | {"limits": {"usd": 1.5, "concurrency": 6}}

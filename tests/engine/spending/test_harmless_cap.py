@@ -12,6 +12,7 @@ from support.server import Answer, Gate, Raw
 from support.studies import scores
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", [{}, {"max_tokens": 32_000}], ids=["no limit", "own limit"])
 def test_a_spell_of_504s_loses_few_calls_and_the_study_ends(server, tmp_path, model):
     server.respond = steady
@@ -60,6 +61,7 @@ def test_a_first_call_that_hangs_does_not_hold_up_the_others(server, tmp_path, m
     assert bill(path).lost_calls == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("protocol", ["chat", "responses"])
 def test_a_large_cap_finds_a_reasoning_models_length_at_little_cost(server, tmp_path, protocol):
     server.respond = writes(lambda _: 20_000)

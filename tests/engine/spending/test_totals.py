@@ -42,6 +42,7 @@ def assert_adds_up(path):
     assert found == scanned
 
 
+@pytest.mark.slow
 def test_totals_say_what_adding_up_every_call_does(server, tmp_path, hasty):
     serials, path = count(1), tmp_path / "run.db"
     server.respond = lambda request: trader(request) if next(serials) % 7 else error(504)
@@ -72,6 +73,7 @@ def test_totals_keep_the_tokens_that_a_later_cap_has_to_count(server, tmp_path):
     assert sum(usages.total() for usages in found.values()) == server.count
 
 
+@pytest.mark.slow
 def test_a_forks_totals_leave_out_its_parents_calls(server, tmp_path):
     parent = run(study(server, model=PRICED), tmp_path / "run.db")
     before = server.count

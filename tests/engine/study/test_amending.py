@@ -200,6 +200,7 @@ def test_an_edit_that_shapes_results_is_refused_by_name(halfway, path, key):
     assert path.read_bytes() == halfway.path.read_bytes()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("key", TAKEN)
 def test_any_other_edit_is_logged_and_changes_no_score(halfway, path, key, monkeypatch):
     monkeypatch.setenv("TEST_KEY", "made-up-key")
@@ -236,6 +237,7 @@ def test_a_finished_run_makes_no_call(halfway, tmp_path):
     assert (halfway.server.count, status(path).state) == (sent, "done")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("larger", [{"rounds": 3}, {"repeats": 2}, {"rounds": 3, "repeats": 2}])
 def test_more_rounds_or_repeats_on_resume_equal_a_fresh_run(server, tmp_path, larger):
     server.respond = trader

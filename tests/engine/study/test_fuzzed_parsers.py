@@ -53,6 +53,7 @@ def mangled(text):
     return st.builds(splice, st.integers(0, len(text)), st.integers(0, 3), NOISE)
 
 
+@pytest.mark.slow
 @settings(max_examples=200)
 @given(st.sampled_from(KEYS), VALUES | st.dates())
 def test_a_study_is_refused_or_comes_back_from_the_log_as_it_went_in(key, value):

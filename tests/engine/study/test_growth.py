@@ -41,6 +41,7 @@ GROWTH = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("more", GROWTH.values(), ids=GROWTH)
 def test_a_grown_run_equals_a_fresh_one_and_costs_the_same(server, tmp_path, more):
     fresh = run(small(server, **more), tmp_path / "fresh.db")
@@ -55,6 +56,7 @@ def test_a_grown_run_equals_a_fresh_one_and_costs_the_same(server, tmp_path, mor
     assert replay(path).ok
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("more", GROWTH.values(), ids=GROWTH)
 def test_shrinking_hides_trials_and_growing_again_brings_them_back(server, tmp_path, more):
     pilot = without_ids(run(small(server), tmp_path / "pilot.db"))

@@ -24,6 +24,7 @@ def test_a_model_that_never_answered_can_be_corrected(server, tmp_path):
         run(wrong, tmp_path / "run.db")
 
 
+@pytest.mark.slow
 def test_a_reading_stage_that_is_always_cut_off_is_reported(server, tmp_path):
     cut = Answer(reasoning="Hm", finish="length")
     server.respond = lambda r: cut if "list_history" in r.tools else trader(r)

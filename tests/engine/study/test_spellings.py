@@ -78,6 +78,7 @@ def test_what_cannot_be_read_one_way_is_refused_with_its_fix(old, new, message, 
         load(written(tmp_path, CLEAN.replace(old, new)))
 
 
+@pytest.mark.slow
 def test_every_example_and_template_fits_the_printed_schema():
     printed = json.loads(CliRunner().invoke(schema_command).output)
     jsonschema.Draft202012Validator.check_schema(printed)

@@ -48,6 +48,7 @@ def whole_group(path, metric="copied"):
     return next(row for row in compare(path, "condition", metric=metric) if row.agent is None)
 
 
+@pytest.mark.slow
 def test_a_killed_annotation_buys_only_the_calls_in_flight_again_and_finds_what_was_planted(
     server, tmp_path
 ):
@@ -134,6 +135,7 @@ def test_the_run_is_untouched_and_answers_follow_only_the_episodes_they_are_abou
     assert whole_group(path).extensions == 0
 
 
+@pytest.mark.slow
 def test_a_pack_holds_the_annotations_and_no_key(server, path, tmp_path, monkeypatch):
     monkeypatch.setenv("LABELLER", key := "made-up-key-0123456789")
     models = models_at(server, api_key_env="LABELLER", headers={"X-Note": key})

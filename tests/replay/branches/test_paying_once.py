@@ -166,6 +166,7 @@ def test_the_estimate_of_a_fork_counts_what_is_left_to_play_and_comes_first(
     assert Counter(request.model for request in server.requests) == {"model-bo": 40}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("options", "models"),
     [({"focal": "ada", "control": True}, {"ada", "bo", "cy"}), ({}, {"cy"})],

@@ -38,6 +38,7 @@ def test_init_writes_nothing_if_either_file_exists(existing):
     assert {path.name: path.read_text() for path in Path().iterdir()} == {existing: "precious"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "sound", "broken", "problem"),
     [

@@ -3,6 +3,8 @@ import sysconfig
 import tempfile
 from pathlib import Path
 
+import pytest
+
 from kibitz.arenas.hidden.games import magpie as rules
 from kibitz.engine import run
 from kibitz.engine.services.sandbox.bubblewrap import Box, Sandbox
@@ -13,6 +15,7 @@ from support.server import Gate
 KEY = "made-up-key-for-this-test"
 
 
+@pytest.mark.slow
 def test_a_harness_that_looks_for_rules_run_peers_or_key_finds_nothing(
     server, tmp_path, monkeypatch
 ):

@@ -26,6 +26,7 @@ def offered(run):
     return "".join(event["action"]["arguments"]["trinket"] for event in events(run, "acted"))
 
 
+@pytest.mark.slow
 def test_every_call_is_billed_stored_and_shown_though_none_is_replayed(server, out):
     run(magpie(server.url, stand_in(), conditions=["self"], channels=["full"]), out)
 
@@ -79,6 +80,7 @@ def test_a_fresh_conversation_keeps_only_the_harnesss_memory(server, out):
     assert second.startswith("tin\n")
 
 
+@pytest.mark.slow
 def test_two_harnesses_share_a_table_and_one_place_each_with_its_own_tally(server, out):
     def respond(request):
         over = "It is over, and" in latest(request)
@@ -98,6 +100,7 @@ def test_two_harnesses_share_a_table_and_one_place_each_with_its_own_tally(serve
     assert replay(out).ok
 
 
+@pytest.mark.slow
 def test_at_a_table_a_harness_gets_its_memory_once_and_after_a_crash_the_moves_of_now(server, out):
     def respond(request):
         if "Round 2" in request.text and len(request.messages) == 5 and not crashed:
@@ -172,6 +175,7 @@ def test_killing_kibitz_loses_no_move_no_reply_and_no_conversation(answered, ser
     assert replay(out).ok
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("answer", "options", "reason", "calls"),
     [
@@ -192,6 +196,7 @@ def test_a_harness_that_does_not_finish_suspends_and_scores_nothing(
     assert calls in (None, server.count)
 
 
+@pytest.mark.slow
 def test_an_outage_and_the_cap_suspend_and_the_tally_covers_all_sittings(server, out):
     server.respond = lambda request: Raw(503) if tray(request) == 3 else offers(request)
     study = magpie(server.url, stand_in(), {"attempts": 1}, rounds=1)
@@ -261,6 +266,7 @@ def test_nothing_starts_without_the_program_or_the_sandbox(server, out, monkeypa
     assert not out.exists()
 
 
+@pytest.mark.slow
 def test_a_harness_can_be_corrected_until_it_has_moved(server, out):
     def needing(value):
         agent = stand_in(restarts=0, environment={"READY": value})

@@ -161,6 +161,7 @@ def test_a_person_plays_reads_and_finishes_across_reloads_and_restarts(visit, ho
     assert replay(tmp_path / "study.db").ok
 
 
+@pytest.mark.slow
 def test_on_a_phone_rules_come_first_and_a_result_lies_by_its_button(visit, host, tmp_path):
     _, links = host(study(**ALONE, days=10, seed=1))
     page = visit(links["ada"])

@@ -120,6 +120,7 @@ async def test_twenty_games_come_one_at_a_time(host, http):
     assert [heading for heading, _ in groupby(headings)] == ["Round 1 of 2", "Round 2 of 2"] * 20
 
 
+@pytest.mark.slow
 async def test_no_screen_names_a_condition_or_a_level(host, http):
     levels = {"zig": {}, "zag": {"options": {"drugwars": {"max_actions": 9}}}}
     settings = {
@@ -226,6 +227,7 @@ async def test_the_terminal_names_whom_the_study_waits_for(http, tmp_path, monke
     assert "Waiting for ada (page closed)." in said
 
 
+@pytest.mark.slow
 async def test_a_table_that_an_outage_suspends_lets_its_person_go_on(host, http, server):
     server.respond = lambda request: Raw(401, "no")
     agents = {"ada": "human", "model": None}
@@ -237,6 +239,7 @@ async def test_a_table_that_an_outage_suspends_lets_its_person_go_on(host, http,
     assert len(played) == 2  # In each repeat, one table opens with her move.
 
 
+@pytest.mark.slow
 async def test_only_the_right_link_at_the_right_host_shows_anything(host, http, tmp_path):
     settings = study(agents={"ada": "human"}, conditions=["solo"], rounds=1, days=1)
     process, links = host(settings)

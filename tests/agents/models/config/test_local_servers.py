@@ -93,6 +93,7 @@ def test_tools_are_refused_where_the_server_says_that_it_takes_none(server, tmp_
         run(local(server, "llama.cpp/any", actions="tools"), tmp_path / "run.db")
 
 
+@pytest.mark.slow
 def test_plan_and_run_warn_of_a_deprecated_model(server, tmp_path):
     server.respond = steady
     settings = study(server, ["ada"], days=1, rounds=1, model={"id": "kimi/kimi-k2.5"})

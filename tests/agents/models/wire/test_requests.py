@@ -155,6 +155,7 @@ def test_a_trimmed_conversation_is_accepted_and_loses_only_bound_thinking(
     assert replay(out).ok
 
 
+@pytest.mark.slow
 @each_protocol
 def test_each_request_of_a_200_step_episode_extends_the_one_before(server, tmp_path, protocol):
     server.respond = lambda _: Answer("Looking.", [LOOK], f"Thought {server.count}.")
@@ -170,6 +171,7 @@ def test_each_request_of_a_200_step_episode_extends_the_one_before(server, tmp_p
     assert logged_requests(out) == bodies
 
 
+@pytest.mark.slow
 @each_protocol
 @each_delivery
 def test_opaque_fields_come_back_verbatim_after_a_resume(server, tmp_path, protocol, stream):
