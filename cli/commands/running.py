@@ -110,7 +110,7 @@ def _conclude(path: Path, as_json: bool) -> None:
     # Judging again is done for the judges' table.
     show(found if as_json or found.rejudged else found.headline, as_json)
     if not as_json:
-        say(f"\nFor every table: kibitz report {path}\nFor the episodes: kibitz view {path}")
+        say(f"\nFor every table: kibitz report {path}\nFor the episodes: kibitz view {path}\n")
 
 
 def played(play: Callable[..., Path], options: dict[str, Any]) -> Path:
