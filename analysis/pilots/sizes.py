@@ -118,7 +118,8 @@ def _as_continued(resolved: ResolvedStudy, run: RunData) -> ResolvedStudy:
     """With the trial ids that it would have in the pilot's file. Another seed costs the same."""
     if run.study.forks or run.study.follow_ups:
         raise BadInput(f"{run.store.path} was made from another run. Name that one as the pilot.")
-    own = replace(with_stored_facts(resolved, run.study).study, seed=run.study.seed)
+    resolved = with_stored_facts(resolved, run.study)  # Such as a local server's places.
+    own = replace(resolved.study, seed=run.study.seed)
     try:
         study, _ = amended(replace(run.study, withdrawn=()), own, None, resolved.summarised)
     except BadInput as error:

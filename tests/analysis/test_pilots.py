@@ -75,6 +75,17 @@ def test_it_plans_for_the_test_that_will_apply(tmp_path):
     assert grown.planned.detectable == [detectable(family.sd, repeats=8, **test).effect]
 
 
+def test_the_hours_allow_for_the_places_that_a_local_server_had(server, tmp_path):
+    settings = design(server, rounds=2)
+    settings["models"]["ada"] |= {"id": "llama.cpp/ada", "concurrency": 1}
+    path = run(settings, tmp_path / "run.db")
+    del settings["models"]["ada"]["concurrency"]
+
+    hours = {size.repeats: size.hours for size in plan_from(settings, path).sizes}
+
+    assert hours[50] == pytest.approx(10 * hours[5])
+
+
 def test_hidden_repeats_are_paid_for_already(server, tmp_path):
     path = run(design(server, rounds=2, repeats=3), tmp_path / "run.db")
     run(design(server, rounds=2), path)
