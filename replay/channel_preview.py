@@ -72,7 +72,7 @@ def preview(
             raise BadInput(
                 f"{chosen.id} has finished {sealed} round(s). Give a round from 1 to {sealed + 1}."
             )
-        past = SealedRounds(study, chosen, Archive(store))
+        past = SealedRounds(chosen, Archive(store))
         members = {member.label: member for member in past.lineage.members(round)}
         if (reader := reader or next(iter(members))) not in members:
             raise unknown("reader", reader, members)

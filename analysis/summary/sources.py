@@ -20,7 +20,7 @@ class Sources:
 
     def __init__(self, store: Store, trial: Trial) -> None:
         self._store, self._trial = store, trial
-        self._past = SealedRounds(trial.study, trial, Archive(store))
+        self._past = SealedRounds(trial, Archive(store))
         self._sights, self._labels = cache(self._sights_before), cache(self._labels_by_alias)
         self._exists = cache(partial(store.value, _EXISTS))
 

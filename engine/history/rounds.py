@@ -14,7 +14,6 @@ from ..channel import Document, Round
 from ..log.events import Abandoned, Event, Finished, Place, Shared, decode, encode
 from ..log.reader import Store
 from ..study.network import Scope
-from ..study.settings import Study
 from ..study.trials import Member, Trial, episodes_in, league_of, tie_seed
 from .lineage import Lineage
 from .records import KeptTraces, OnDemand, Standings, advice_document, publish
@@ -89,14 +88,14 @@ class Archive:
 
 
 class SealedRounds:
-    def __init__(self, study: Study, trial: Trial, archive: Archive, trials: int = 1) -> None:
+    def __init__(self, trial: Trial, archive: Archive, trials: int = 1) -> None:
         """`trials` is how many share the room for traces."""
         self.count = 0
         self.memories: Mapping[str, Any] = {}
         """What each learner's method held in the latest round."""
         self.lineage = Lineage(trial, archive.store)
         self.indexes = Indexes()
-        self._study, self._trial, self._archive = study, trial, archive
+        self._trial, self._archive = trial, archive
         self._traces = KeptTraces(archive.trace, trials)
         self._latest: Ends = {}
         self._gaps: dict[int, frozenset[int]] = {}

@@ -31,7 +31,7 @@ class Scheduler:
 
     async def _trial(self, trial: Trial) -> None:
         context, study = self.context, trial.study
-        past = SealedRounds(study, trial, context.archive, len(context.resolved.trials))
+        past = SealedRounds(trial, context.archive, len(context.resolved.trials))
         try:
             for number in range(1, trial.rounds + 1):
                 async with context.round_turn(trial, number):

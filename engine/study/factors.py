@@ -24,11 +24,7 @@ OF_LENGTH = ("rounds", "held_out_after")
 """An arena's options that say how far a trial goes, and shape nothing before that."""
 _LISTED = ("arenas", "conditions", "channels")
 _OF_THE_PLAN = ("repeats", "rounds", "seed", "limits", "people", "analysis", "sweep", "factors")
-SHARED = tuple(
-    name
-    for name in (*_LISTED, *_OF_THE_PLAN, *LINEAGE_KEYS, "defaults")
-    if name in Study.__struct_fields__
-)
+SHARED = (*_LISTED, *_OF_THE_PLAN, *LINEAGE_KEYS, "defaults")
 
 
 def cells_of(study: Study) -> list[Cell]:
