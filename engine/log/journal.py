@@ -204,11 +204,14 @@ class Stream:
             self._journal.checked_calls += isinstance(event, Replied)
         elif self._log:
             pieces = requests.pieces(self._recent, self._log.keep)
+            self._log.open_effects += 1
             try:
                 event = await perform(Request(requests.body(), digest, pieces, seat))
             except Exception:
                 requests.retract()
                 raise
+            finally:
+                self._log.open_effects -= 1
             self._append(event, encode(event))
             self._log.flush()
         else:

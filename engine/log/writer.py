@@ -30,8 +30,8 @@ _RETRY_S = 1.0
 _FOLDED_IN_WITHIN_S = 1.0
 # On macOS, only fullfsync reaches the disk itself.
 _SETTINGS = "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA wal_autocheckpoint = 4000;"
-_LINGER_S = 0.003
-_QUIET_TURNS = 2
+_GATHERING_S = 0.001
+"""How long a commit waits for other replies to join it, while any are still to come."""
 _PARTS_REMEMBERED = 20_000
 _EVENTS_PER_TOTAL = 20_000
 _UNTOTALLED = (
@@ -70,6 +70,8 @@ def write_now(db: sqlite3.Connection, place: Place, operation: Event) -> None:
 
 class Log:
     def __init__(self, db: aiosqlite.Connection, path: Path) -> None:
+        self.open_effects = 0
+        """Those that are being performed, or wait to be."""
         self._db, self._path = db, path
         self._reserve = Reserve(path)
         self._warned: set[str] = set()
@@ -146,7 +148,7 @@ class Log:
             must_fold = False
             while not self._closing or self._rows or self._waiters:
                 await self._wake.wait()
-                await self._linger()
+                await asyncio.sleep(_GATHERING_S if self.open_effects > len(self._waiters) else 0)
                 if not self._closing:
                     self._wake.clear()
                 rows, parts, waiters = self._rows, self._parts, self._waiters
@@ -176,15 +178,6 @@ class Log:
                 if not waiter.done():
                     waiter.set_exception(error)
             raise
-
-    async def _linger(self) -> None:
-        """Let the replies that have already arrived join the group. An idle loop waits for none."""
-        now = asyncio.get_running_loop().time
-        until, quiet = now() + _LINGER_S, 0
-        while quiet < _QUIET_TURNS and now() < until:
-            queued = len(self._rows)
-            await asyncio.sleep(0)
-            quiet = quiet + 1 if len(self._rows) == queued else 0
 
     def _note_total(self) -> None:
         # Only a short cut for readers, so running out of open files must not stop the writer.
