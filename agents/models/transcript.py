@@ -15,6 +15,7 @@ from .wire.base import Image, Reply, Setup, Text, Wire
 _SHORTEST_CUT_CHARS = 400
 _IMAGE_BYTES = 6000
 """An image takes about as many tokens as this much text, whatever the size of its file."""
+_SPACE_OR_X = b"".join(b" " if bytes([code]).isspace() else b"x" for code in range(256))
 
 Results = Sequence[tuple[str, Text]]
 
@@ -149,7 +150,8 @@ class Transcript:
 def least_tokens(text: Text) -> int:
     """Fewer than any tokeniser makes of a text, since nearly every word takes a token."""
     whole = "".join([piece for piece in text if not isinstance(piece, Image)])
-    return min(len(whole.split()) * 9 // 10, len(whole) // 6)
+    words = (b" " + whole.encode().translate(_SPACE_OR_X)).count(b" x")  # Quicker than `split`.
+    return min(words * 9 // 10, len(whole) // 6)
 
 
 def _size(parts: list[bytes]) -> int:

@@ -270,14 +270,16 @@ def _within(place: Path, on_folder: Callable[[Path], object] = bool) -> Iterator
 
 
 def _names_within(place: Path, on_folder: Callable[[Path], object] = bool) -> Iterator[str]:
-    if place.is_file():
-        yield str(place)
-    for root, folders, names in os.walk(place):
-        on_folder(Path(root))
-        folders[:] = sorted(filter(_is_plain, folders))
-        yield from filter(
-            os.path.isfile, (root + os.sep + n for n in sorted(filter(_is_plain, names)))
-        )
+    if not place.is_dir():
+        yield from [str(place)] if place.is_file() else ()
+        return
+    on_folder(place)
+    with os.scandir(place) as listing:
+        found = sorted((entry for entry in listing if _is_plain(entry.name)), key=os.fspath)
+    yield from (entry.path for entry in found if entry.is_file())
+    for entry in found:
+        if entry.is_dir(follow_symlinks=False):
+            yield from _names_within(Path(entry), on_folder)
 
 
 def _is_plain(name: str) -> bool:

@@ -150,7 +150,7 @@ class _Watch:
         self._drawn = drawn
 
     def saw(self, owner: object, name: str, result: T) -> T:
-        self.calls.append(_Call(owner, name, repr(_as_logged(result)), self._drawn()))
+        self.calls.append(_Call(owner, name, _as_logged(result), self._drawn()))
         return result
 
     def ask(self, owner: object, name: str, check: Callable[[Any], T], *arguments: Any) -> T:
@@ -160,12 +160,14 @@ class _Watch:
         return self.saw(owner, name, read(owner, name, check))
 
 
-def _as_logged(result: object) -> object:
+def _as_logged(result: object) -> str:
+    if type(result) is str:
+        return result
     if isinstance(result, Step):
-        return result.result, result.refused, result.fallback
+        return f"{result.refused} {result.fallback!r} {result.result}"
     if isinstance(result, Need):
-        return msgspec.json.encode(cast(Need[Any], result).request, enc_hook=lambda _: None)
-    return None if isinstance(result, (Game, Script)) else result
+        return repr(msgspec.json.encode(cast(Need[Any], result).request, enc_hook=lambda _: None))
+    return "" if isinstance(result, (Game, Script)) else repr(result)
 
 
 Case = Callable[[_Watch], Awaitable[None]]
