@@ -3,8 +3,6 @@
 from math import inf
 from typing import TYPE_CHECKING
 
-from msgspec.structs import replace
-
 from ...engine.log.events import Failed, Lengths, Reserved
 from ...engine.log.usage import Usage
 from ...engine.spending.bill import Charge
@@ -21,6 +19,8 @@ if TYPE_CHECKING:
     from .client import Call
 
 _GATEWAY_TIME_OUTS = (504, 524)
+_LOWERED = "cut off at a limit that the cap lowered"
+_TOO_SHORT = "shorter than the reply that the cap cut off, so it cannot stand for that"
 
 
 class Billing:
@@ -29,7 +29,7 @@ class Billing:
         self._route, self._budget = route, budget
         self._start = SlowStart(deadline_s)
         self._limits = OutputLimits(route, known)
-        self._watches_lengths = self.capped or known.needs_room
+        self._watches_lengths = self.capped or bool(known.default_limit)
         self._most_calls = 1
         """That have been in flight or waiting at once."""
         self._markup = 1.0
@@ -50,14 +50,13 @@ class Billing:
                 raise other
             return 0.0
         # In order of arrival, so that a few calls which always fail do not pass for an outage.
-        await self._start.enter(-bool(call.cut_at))
+        await self._start.enter(-call.is_redraw)
         try:
             held = await self._reserve(call, priority)
         except BaseException:
             self._start.leave()
             raise
         call.stream.note(Reserved(held))
-        self._limits.sending(call)
         return held
 
     async def _reserve(self, call: "Call", priority: Priority) -> float:
@@ -75,36 +74,53 @@ class Billing:
             budget.give_back(held)
 
     def _least(self, call: "Call") -> int | None:
-        return self._limits.least(call, self._affordable(1) >= self._limits.unlimited_tokens)
+        if not call.room:
+            return None
+        return self._limits.least(call, self._affordable(call, 1) >= self._limits.unlimited_tokens)
 
-    def _affordable(self, calls: int) -> float:
-        """In output tokens for each."""
-        usd_per_token = self._markup * self._route.tariff.output_usd
-        return self._budget.spare_usd(calls) / usd_per_token if usd_per_token else inf
+    def _affordable(self, call: "Call", calls: int) -> float:
+        """In output tokens, for each of so many calls like this one."""
+        tariff = self._route.tariff
+        spare_usd = self._budget.spare_usd(calls) / self._markup
+        spare_usd -= tariff.worst_case(_most_input(call), 0)
+        return spare_usd / tariff.output_usd if tariff.output_usd else inf
 
     def _other_limit(self, call: "Call") -> OtherLimit | None:
-        if call.cut_at is None:
+        if not call.room:
             return None
         limits, least = self._limits, self._least(call) if self.capped else None
-        limit = limits.choose(call, least, self._affordable(self._most_calls) if least else inf)
+        affordable = self._affordable(call, self._most_calls) if least else inf
+        limit = limits.choose(call, least, affordable)
         before = limits.of(call)
         # A request that is made anew starts its attempts afresh, so a retry's limit seldom rises.
         may_stay = call.failure and least and least <= (before or inf) <= (limit or inf)
-        return None if limit == before or may_stay else OtherLimit(limit)
+        return None if limit == before or may_stay else OtherLimit(limit, call.room)
 
     def check_refusal(self, call: "Call", error: ProviderError) -> None:
         """Raises OtherLimit if the call may only have asked for more room than the server has."""
         may_be_the_limit = error.cause in ("bad_request", "context_overflow") and error.status
-        if may_be_the_limit and call.cut_at is not None and self._limits.refused(call):
-            raise OtherLimit(self._limits.choose(call)) from None
+        if may_be_the_limit and (room := self._limits.refused(call)):
+            raise OtherLimit(self._limits.choose(call), room) from None
+
+    def fault_of_length(
+        self, call: "Call", reply: Reply, fault: ProviderError | None
+    ) -> ProviderError | None:
+        """`fault`, unless the cap has cut this reply off, or did so to one that was longer."""
+        room, usage, limit = call.room, reply.usage, self._limits.of(call) or 0
+        cut = fault if fault and fault.cause == "output_limit" else None
+        # Some servers say that a reply has finished, whatever stopped it.
+        is_at_limit = cut.tokens > 0.9 * limit if cut else usage and usage.output == limit
+        if self.capped and is_at_limit and self._limits.is_lowered(call):
+            return ProviderError("lowered_limit", _LOWERED, tokens=limit)
+        if cut:
+            self._watches_lengths = True
+            self._limits.outgrown(call, cut.tokens)
+        elif not fault and room and room.redraws_left and usage and usage.output <= room.cut_at:
+            return ProviderError("too_short", _TOO_SHORT)
+        return fault
 
     def _worst_case(self, call: "Call") -> float:
-        """No tokeniser makes more than one token of a byte."""
-        tokens, known = len(call.request.body), call.expected
-        if known.last_count:
-            # Some servers count only what they had not cached.
-            tokens = min(tokens, max(known.last_count + known.new_bytes, tokens // 4))
-        return self._route.tariff.worst_case(tokens, self._limit_of(call))
+        return self._route.tariff.worst_case(_most_input(call), self._limit_of(call))
 
     def _limit_of(self, call: "Call") -> int:
         return self._limits.of(call) or self._limits.unlimited_tokens
@@ -112,7 +128,6 @@ class Billing:
     def leave(self, call: "Call") -> None:
         self._budget.leave()
         if self.capped:
-            self._limits.ended(call)
             self._start.leave()
 
     def cost(self, call: "Call", reply: Reply) -> float | None:
@@ -134,29 +149,30 @@ class Billing:
         listed = usage and usage.input and self._route.tariff.uncached(usage.input, usage.output)
         return round(usd / listed, 6) if listed else 1.0
 
-    def replied(self, call: "Call", usage: Usage | None, usd: float | None, held: float) -> None:
+    def replied(self, usage: Usage | None, usd: float | None, held: float) -> None:
         self._budget.settle(Charge("replied", usd=usd, held_usd=held))
         if usage:
             self._budget.input_tokens += usage.input
             self._budget.cached_tokens += usage.cache_read
         if self.capped:
-            # Under an untried limit calls go singly, so that it cuts one reply at most.
-            self._start.answered(is_usable=not self._limits.is_on_trial(call))
+            self._start.answered(is_usable=True)
 
     def failed(self, call: "Call", f: Failed) -> None:
-        if f.fault == "output_limit":
-            self._watches_lengths = True
-            self._limits.outgrown(call, call.failure.tokens if call.failure else 0)
-            if self.capped and self._limits.is_lowered(call):
-                # Unlike the other cuts, this one is no reason to change max_tokens.
-                told = "cut off at a limit that the cap lowered"
-                f = replace(f, fault="lowered_limit", message=told)
         call.stream.note(f)
         self._budget.settle(Charge("failed", f.cause, f.usage, f.usd, f.held_usd, f.lost))
         if f.lost:
             self._start.lost(f"{f.model}: {f.message}")
         elif f.cause == "rejected":
             self._start.answered(is_usable=False)
+
+
+def _most_input(call: "Call") -> int:
+    """No tokeniser makes more than one token of a byte."""
+    tokens, known = len(call.request.body), call.expected
+    if not known.last_count:
+        return tokens
+    # Some servers count only what they had not cached.
+    return min(tokens, max(known.last_count + known.new_bytes, tokens // 4))
 
 
 def may_be_billed(error: ProviderError, status: int) -> bool:

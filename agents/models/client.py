@@ -16,6 +16,7 @@ from ...engine.spending.cap import Traffic
 from .billing import Billing, may_be_billed
 from .config.keys import Scrubber
 from .config.routes import Route
+from .output_limits import Room
 from .places import Attempt
 from .reply_checks import Expected, fault_in
 from .retry import RetryPolicy
@@ -54,8 +55,8 @@ class Call(Struct):
     expected: Expected = Expected()
     reject: Callable[[Reply], str | None] | None = None
     """Says why a reply will not do. Such a reply is billed, but is no result."""
-    cut_at: int | None = None
-    """Where its last reply was cut off, or 0. None if its caller cannot change its output limit."""
+    room: Room | None = None
+    """None if its caller cannot change its output limit."""
     sent_at: float = 0.0
     attempt: int = 0
     """Its latest attempt, counted among all of the client's."""
@@ -65,6 +66,10 @@ class Call(Struct):
     """Further headers, which never replace the model's own."""
     response: tuple[int, bytes] = (0, b"")
     """The latest status and body as they came, keys included."""
+
+    @property
+    def is_redraw(self) -> bool:
+        return bool(self.room and self.room.cut_at)
 
 
 class CallFailed(Suspension):
@@ -149,7 +154,7 @@ class Client:
         while True:
             # A retry's deadline is running, and a person is waiting for their opponent.
             is_awaited = call.stream.place in self._traffic.awaited
-            turn.is_urgent = bool(call.failure or call.cut_at) or is_awaited
+            turn.is_urgent = bool(call.failure) or call.is_redraw or is_awaited
             await self._throttle.enter(turn)
             try:
                 self._check(call)
@@ -214,7 +219,7 @@ class Client:
             self._take_failure(call, error, held, may_be_billed(error, status))
             raise
         usd = self._billing.cost(call, reply)
-        fault = self._fault_in(call, reply, len(body))
+        fault = self._billing.fault_of_length(call, reply, self._fault_in(call, reply, len(body)))
         throttle.answered(turn, headers, reply.usage)
         took_s = max(monotonic() - sent_at - (held_s() - held_before_s), 0.0)
         self._traffic.slowest_reply_s = max(self._traffic.slowest_reply_s, took_s)
@@ -231,7 +236,7 @@ class Client:
             found = {"fault": fault.cause, "served": reply.served, "body": Raw(body)}
             self._billing.failed(call, replace(failed, lost=cause != "rejected", **found))
             raise fault
-        self._billing.replied(call, reply.usage, usd, held)
+        self._billing.replied(reply.usage, usd, held)
         event = call.request.answered(
             Replied,
             agent=call.agent,

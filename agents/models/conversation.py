@@ -16,7 +16,7 @@ from ...engine.prompts import Prompts
 from ...engine.seeds import derive
 from .client import Call, CallFailed, Client
 from .config.routes import WIRES, Route
-from .output_limits import OtherLimit
+from .output_limits import OtherLimit, Room
 from .transcript import Transcript
 from .wire.base import Reply, Setup, Text, ToolCall
 
@@ -24,6 +24,7 @@ from .wire.base import Reply, Setup, Text, ToolCall
 _SHARE_KEPT = 0.6
 _REPEATS_OF_A_CUT = 2
 _TRIMS_ON_A_GUESS = 2
+_UNTRIED = Room()
 
 Objection = Callable[[Reply], str | None]
 
@@ -68,7 +69,7 @@ class Conversation:
 
     async def ask(self, reject: Objection | None = None, *, again: bool = False) -> Reply:
         """Get the next reply. `again` says that an answer to this very request was rejected."""
-        stream, cut_at = self._caller.stream, 0
+        stream, room = self._caller.stream, _UNTRIED
         failures: defaultdict[str, int] = defaultdict(int)
         limits = self._caller.route.latest_limits
         limit = limits.get(stream.place.purpose) if limits else None
@@ -80,16 +81,15 @@ class Conversation:
                     logged.fields if isinstance(logged, Replied) else self._fields(again, limit)
                 )
                 try:
-                    reply = await self._call(fields, reject, cut_at)
+                    reply = await self._call(fields, reject, room)
                 except OtherLimit as other:
-                    limit = other.args[0]
-                    if not cut_at:
+                    limit, room = other.args
+                    if room == _UNTRIED:
                         limits[stream.place.purpose] = limit
                     continue
                 except CallFailed as failed:
-                    # For as long as more room brings a longer reply, it is worth having.
-                    if failed.cause == "output_limit" and failed.tokens > 1.5 * cut_at:
-                        cut_at = failed.tokens
+                    if further := room.after(failed.cause, failed.tokens):
+                        room, again = further, again or failed.cause == "too_short"
                         continue
                     failures[failed.cause] += 1
                     if self._is_worth_repeating(failed, failures[failed.cause]):
@@ -190,14 +190,14 @@ class Conversation:
             fields["seed"] = randbits(31)  # The same seed would bring the same reply.
         return fields
 
-    async def _call(self, fields: dict[str, Any], reject: Objection | None, cut_at: int) -> Reply:
+    async def _call(self, fields: dict[str, Any], reject: Objection | None, room: Room) -> Reply:
         route, client, stream, _, agent, seat = self._caller
         self._reply = None
 
         async def perform(request: Request) -> Replied:
             assert client
             expected = self._transcript.expected(self._choices, route.counts, self._surely_fits())
-            call = Call(stream, agent, request, fields, expected, reject, cut_at)
+            call = Call(stream, agent, request, fields, expected, reject, room)
             event, self._reply = await client.call(call)
             return event
 

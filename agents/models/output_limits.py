@@ -1,19 +1,20 @@
 """Chooses the output limit of a model's calls.
 
-A reply that is cut off at a limit which the user did not choose has to be drawn again. That keeps
-short replies and drops long ones, which changes the scores of a sampled model. So a call has full
-room unless money is tight and the model has shown that it needs far less.
+When money is tight, a call gets less room than it has with no cap. A reply that is cut off there
+is drawn again until one comes that is longer than the cut. Replies then have the lengths, and so
+the scores, that they have with no cap. Taking the first redraw would favour short ones.
 """
 
-from collections import Counter
 from math import inf
 from typing import TYPE_CHECKING, Any
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from ...engine.log.events import MODELS, Lengths
 from .config.routes import Route
 from .wire.base import Reply
+from .wire.errors import Cause
 
 if TYPE_CHECKING:
     from .client import Call
@@ -22,17 +23,42 @@ MOST_TOKENS = 65_536
 """The highest limit that is asked for, unless the user sets one."""
 _UNLIMITED_TOKENS = 131_072
 """Where a server is taken to stop a reply that has no limit, if its window is no smaller."""
-_EVIDENCE = (200, 4, 1024), (16, 8, 16_384)
-"""After so many replies a limit may fall to so many times the longest, but not under so much."""
 _SHORT_TOKENS = 256
+_TIMES_THE_LONGEST = 2
+_TIMES_THE_CUT = 8
+"""Wide, since each further cut of one call wastes all that it wrote."""
+MOST_REDRAWS = 16
+"""For a longer reply. Without a bound, one rare long reply could cost as much as the study."""
+
+
+class Room(Struct, frozen=True):
+    """What a call's earlier attempts have shown."""
+
+    cut_at: int = 0
+    """Where its last reply was cut off."""
+    redraws_left: int = 0
+    """How many more replies are rejected for being no longer than that."""
+    may_fall: bool = True
+    """False once it was refused under a lowered limit."""
+
+    def after(self, cause: Cause, tokens: int) -> "Room | None":
+        """For the next attempt, if this failure calls for another draw."""
+        if cause == "too_short":
+            return replace(self, redraws_left=self.redraws_left - 1)
+        if cause == "lowered_limit":
+            return replace(self, cut_at=tokens, redraws_left=MOST_REDRAWS - 1)
+        # For as long as more room brings a longer reply, it is worth having.
+        if cause == "output_limit" and tokens > 1.5 * self.cut_at:
+            return replace(self, cut_at=tokens, redraws_left=0)
+        return None
 
 
 class OtherLimit(Exception):
-    """The call is to be made anew with this output limit, the one argument."""
+    """The call is to be made anew. The arguments are its output limit and its `Room`."""
 
 
 class OutputLimits:
-    """Limits go in powers of two, so that they seldom change while a call waits."""
+    """What money allows goes in powers of two, so that a waiting call keeps its limit."""
 
     def __init__(self, route: Route, known: Lengths) -> None:
         self.known = known
@@ -43,61 +69,65 @@ class OutputLimits:
         """Halved whenever the server refuses it."""
         self._taken = 0
         """The highest limit that the server has answered under."""
-        self._replies = Counter[tuple[str, int]]()
-        self._in_flight: dict[tuple[str, int], dict[int, int]] = {}
-        """For each call, oldest first: how many replies had come when it was sent."""
+        self._purposes: set[str] = set()
+        """Those that have had a reply. A model may write at length only when it reads or learns."""
 
     @property
     def full(self) -> int | None:
         """The limit that a call has with no cap. None leaves it to the server."""
         if self._route.settings.max_tokens or not 0 < self.known.default_limit < self._most:
             return self._uncapped
-        # Some servers count the limit against the window, so it leaves most of that to the prompt.
-        share = (self._route.window_tokens or 4 * MOST_TOKENS) // 4
-        return min(self._most, max(share, 2 * self.known.default_limit, 2 * self.known.longest))
+        return min(self._most, max(self._share, 2 * self.known.default_limit, self._needed))
+
+    @property
+    def _share(self) -> int:
+        """Some servers count the limit against the window, so most of it is left to the prompt."""
+        return (self._route.window_tokens or 4 * MOST_TOKENS) // 4
+
+    @property
+    def _needed(self) -> int:
+        return _TIMES_THE_LONGEST * max(self.known.longest, _SHORT_TOKENS)
+
+    @property
+    def _highest_lowered(self) -> int:
+        route = self._route
+        return route.settings.max_tokens or max(min(self._most, self._share), route.output_limit)
+
+    @property
+    def _steers_reasoning(self) -> bool:
+        """Whether the limit may change a reply that it does not cut.
+
+        OpenRouter makes a share of it the budget for reasoning. Others need it to exceed theirs.
+        """
+        route = self._route
+        if route.provider.vendor in ("openai", "azure") and route.wire.name != "messages":
+            return False
+        is_a_share = route.provider.vendor == "openrouter" and self.known.reasons
+        return is_a_share or bool(route.thinking_tokens)
 
     def least(self, call: "Call", is_full_payable: bool) -> int | None:
         """The lowest limit that money may bring this call to. None if it must have full room."""
-        route, known = self._route, self.known
-        if known.needs_room:
-            return None
-        if not (known.reasons or route.thinking_tokens):
-            # Short replies come back first, so none counts while an older call is still out.
-            kind = _kind(call)
-            replies = next(iter(self._in_flight.get(kind, {}).values()), self._replies[kind])
-            for needed, margin, lowest in _EVIDENCE:
-                limit = max(margin * known.longest, lowest)
-                if replies >= needed and limit <= route.output_limit:
-                    return limit
+        assert call.room
+        usual, cut_at = self._route.output_limit, call.room.cut_at
+        is_known = call.stream.place.purpose in self._purposes
+        if is_known and call.room.may_fall and not self._steers_reasoning:
+            limit = max(self._needed, _TIMES_THE_CUT * cut_at)
+            if limit <= self._highest_lowered:
+                return limit
         # The only other way is to stop, for want of money for a limit that nobody has set.
         is_last_resort = not (is_full_payable or self._uncapped)
-        is_far_off = 2 * known.longest <= route.output_limit
-        return route.output_limit if is_last_resort and is_far_off else None
-
-    def is_on_trial(self, call: "Call") -> bool:
-        """Whether this call's limit was lowered before replies had shown that it would do."""
-        needed, margin, _ = _EVIDENCE[-1]
-        if call.cut_at is None or not self.is_lowered(call):
-            return False
-        is_short = margin * self.known.longest <= self._route.output_limit
-        return not is_short or self._replies.total() < needed
+        return usual if is_last_resort and max(self._needed, 2 * cut_at) <= usual else None
 
     def choose(self, call: "Call", least: int | None = None, affordable: float = inf) -> int | None:
         """`affordable` is in tokens."""
-        limit = self.full
-        if least and affordable < (limit or self.unlimited_tokens):
+        limit, cut_at = self.full, call.room.cut_at if call.room else 0
+        if least and max(least, affordable) < (limit or self.unlimited_tokens):
             spare = 1 << int(max(affordable, 1)).bit_length() - 1
-            return min(max(least, spare), self._route.output_limit)
-        if call.cut_at and self.known.default_limit and not self._route.settings.max_tokens:
-            return max(limit or 0, min(2 * call.cut_at, max(MOST_TOKENS, call.cut_at)))
+            is_free = call.room and call.room.may_fall and not self._steers_reasoning
+            return min(max(least, spare), self._highest_lowered) if is_free else least
+        if cut_at and self.known.default_limit and not self._route.settings.max_tokens:
+            return max(limit or 0, min(2 * cut_at, max(MOST_TOKENS, cut_at)))
         return limit
-
-    def sending(self, call: "Call") -> None:
-        kind = _kind(call)
-        self._in_flight.setdefault(kind, {})[id(call)] = self._replies[kind]
-
-    def ended(self, call: "Call") -> None:
-        self._in_flight[_kind(call)].pop(id(call))
 
     def replied(self, call: "Call", reply: Reply) -> None:
         usage, limit = reply.usage, self.of(call)
@@ -106,42 +136,43 @@ class OutputLimits:
             self._learn(call, reasons=True)
         if not (usage and usage.output):
             return
-        self._replies[_kind(call)] += 1
+        self._purposes.add(call.stream.place.purpose)
         if usage.output > max(self.known.longest, _SHORT_TOKENS):
-            self._learn(call, longest=1 << (usage.output - 1).bit_length())
-        if limit and 2 * usage.output > limit:
+            self._learn(call, longest=usage.output)
+        if limit and 2 * usage.output > limit and not self.is_lowered(call):
             self.outgrown(call, limit)
 
     def outgrown(self, call: "Call", tokens: int) -> None:
-        """A reply was cut off at so many tokens, or came near to that limit."""
-        if self.is_lowered(call) or call.cut_at is None:
-            self._learn(call, needs_room=True)
-        elif tokens and not self._route.settings.max_tokens and not self.known.default_limit:
-            self._learn(call, needs_room=True, default_limit=tokens)
+        """A reply was cut off at so many tokens or came near to that, and not for the cap."""
+        if (
+            call.room
+            and tokens
+            and not (self._route.settings.max_tokens or self.known.default_limit)
+        ):
+            self._learn(call, default_limit=tokens)
 
-    def refused(self, call: "Call") -> bool:
-        """Whether a refusal may be for a limit above the server's own. If so, calls ask less."""
-        limit = self.of(call) or 0
-        is_untried = limit > max(self._taken, self._uncapped or 0, self.known.default_limit)
-        if not (is_untried and self.known.default_limit):
-            return False
-        self._most = min(self._most, limit // 2)
-        return self.choose(call) != limit
+    def refused(self, call: "Call") -> Room | None:
+        """For another attempt, if the refusal may be for the limit alone."""
+        limit, usual = self.of(call) or 0, self.known.default_limit
+        if not call.room or self._route.settings.max_tokens:
+            return None
+        is_ours = self.is_lowered(call) and not self._uncapped
+        taken = max(self._taken, self._uncapped or 0, usual or self._route.output_limit)
+        if limit > taken and (usual or is_ours):
+            self._most = min(self._most, limit // 2)
+            if is_ours or self.choose(call) != limit:
+                return call.room
+        # With the limit counted against the window, a prompt that fits with no cap is refused.
+        return replace(call.room, may_fall=False) if is_ours and call.room.may_fall else None
 
     def of(self, call: "Call") -> int | None:
         limit = call.fields.get(self._route.limit_field)
         return limit if isinstance(limit, int) else None
 
     def is_lowered(self, call: "Call") -> bool:
-        limit = self.of(call) or inf
-        return limit < (self.full or inf) and limit <= self._route.output_limit
+        return bool(call.room) and (self.of(call) or inf) < (self.full or inf)
 
     def _learn(self, call: "Call", **facts: Any) -> None:
         if (known := replace(self.known, **facts)) != self.known:
             self.known = known
             call.stream.note(known, place=MODELS)
-
-
-def _kind(call: "Call") -> tuple[str, int]:
-    """A model may write at length only when it reads or learns, or only in later rounds."""
-    return call.stream.place.purpose, call.stream.place.round

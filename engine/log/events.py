@@ -381,12 +381,10 @@ class Lengths(Event, frozen=True, tag="lengths"):
 
     model: str
     longest: int = 0
-    """Tokens, rounded up to a power of two. 0 while all are short."""
+    """In tokens. 0 while all are short."""
     reasons: bool = False
-    needs_room: bool = False
-    """Whether one has reached or come near a limit that the user did not choose."""
     default_limit: int = 0
-    """That limit, if calls have it even with no cap."""
+    """A limit that calls have even with no cap, which one has reached or come near."""
 
 
 class Proved(Event, frozen=True, tag="proved"):

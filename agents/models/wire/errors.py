@@ -24,6 +24,8 @@ Cause = Literal[
     # The rest are found in a reply that came, and was paid for.
     "mangled",
     "output_limit",
+    "lowered_limit",
+    "too_short",
     "other_model",
     "unusable",
 ]

@@ -177,8 +177,9 @@ def test_a_cap_is_added_raised_and_removed_with_an_uncapped_runs_scores(server, 
         lambda r: trader(r) if server.count <= 10 else Raw(401),
         tmp_path / "a.db",
     )
-    unpriced = study(server, limits={"concurrency": 1})
-    priced = study(server, model={"price": {"input": 0, "output": 10}})
+    model = {"extra_body": {"reasoning_effort": "low"}}  # So that its limit does not fall.
+    unpriced = study(server, model=model, limits={"concurrency": 1})
+    priced = study(server, model=model | {"price": {"input": 0, "output": 10}})
     with pytest.raises(RunSuspended):
         run(unpriced, path)
     server.respond = trader

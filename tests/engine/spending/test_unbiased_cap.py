@@ -1,19 +1,20 @@
-"""Drawing a cut reply again favours short replies, so calls keep their room."""
+"""A cap may lower a call's output limit, and still leaves replies as long as they would be."""
 
 import asyncio
+import json
 from dataclasses import replace
+from random import Random
 
 import pytest
 
 from kibitz.analysis import report
-from kibitz.analysis.caveats import of_redraws
 from kibitz.engine import RunSuspended, run
-from kibitz.engine.log.events import Failed
-from kibitz.engine.spending.bill import Charge
+from kibitz.engine.log.reader import Store
 from kibitz.replay import replay
-from support.brains import steady
+from support.brains import steady, trader
 from support.providers import bill, crowd, cuts, error, limit_of, logged, with_more_usage, writes
-from support.server import Gate, Raw
+from support.server import Answer, Raw
+from support.studies import scores
 
 # A call with this limit holds $0.96, so $4 is tight for any crowd.
 OWN = {"max_tokens": 64_000}
@@ -32,32 +33,87 @@ def test_with_ample_money_calls_are_sent_as_with_no_cap(server, tmp_path, model)
     assert limits(server) == {model.get("max_tokens")}
 
 
-def test_a_limit_falls_only_after_many_short_replies_in_each_round(server, tmp_path):
-    server.respond = steady
-    settings = crowd(server, 4, rollouts=10, **OWN) | {"rounds": 2, "channels": ["none"]}
-
-    path = run(settings, tmp_path / "run.db")
-
-    for number in (1, 2):
-        replies = (event for event in logged(path, "replied") if event["round"] == number)
-        sent = [reply["fields"]["max_tokens"] for reply in replies]
-        assert sent.count(64_000) >= 16
-        assert min(sent) == 16_384
+def lengths(path):
+    return [reply["usage"]["output"] for reply in logged(path, "replied")]
 
 
-def test_short_replies_prove_nothing_while_an_older_call_is_out(server, tmp_path):
+def warnings(path):
+    return [line for line in report(path).headline.sentences() if "drawn again" in line]
+
+
+def test_a_limit_falls_after_a_reply_and_stays_at_twice_the_longest(server, tmp_path):
+    server.respond = writes(lambda _: 3000 if server.count == 1 else 20)
+
+    run(crowd(server, 4, **OWN), tmp_path / "run.db")
+
+    assert limit_of(server.requests[0]) == 64_000
+    assert min(limits(server)) == 6000
+
+
+def test_replies_in_play_say_nothing_about_those_of_a_reader(server, tmp_path):
+    server.respond = trader
+    settings = crowd(server, 4, rollouts=10, **OWN) | {"rounds": 2, "channels": ["full"]}
+
+    run(settings, tmp_path / "run.db")
+
+    reading = [limit_of(request) for request in server.requests if "list_history" in request.tools]
+    assert reading[0] == 64_000
+    assert min(limits(server)) < 64_000
+
+
+@pytest.mark.parametrize("model", [{}, OWN], ids=["no limit", "own limit"])
+@pytest.mark.parametrize("ending", ["length", "stop"])
+def test_a_sampled_model_keeps_its_share_of_long_replies(server, tmp_path, model, ending):
+    dice, path = Random(0), tmp_path / "run.db"
+
     async def respond(request):
-        if server.count == 2:
-            await others_done.wait()
-        elif server.count == 30:
-            others_done.open()
-        return steady(request)
+        needed = 6000 if server.count > 90 and dice.random() < 0.55 else 60
+        await asyncio.sleep(0.1 if server.count < 90 else 0)  # So that all the games are in play.
+        if needed > (limit := limit_of(request) or needed):
+            return Answer("So", finish=ending, output_tokens=limit)
+        return replace(steady(request), output_tokens=needed)
 
-    server.respond, others_done = respond, Gate()
+    server.respond = respond
 
-    run(crowd(server, 5, rollouts=15, timeout_s=60, **OWN), tmp_path / "run.db")
+    run(crowd(server, 12, rollouts=60, days=2, **model), path)
 
-    assert set(map(limit_of, server.requests[:30])) == {64_000}
+    by_stream = {}
+    with Store(path) as store:
+        for stream, body in store.query("SELECT stream, body FROM events ORDER BY id"):
+            by_stream.setdefault(stream, []).append(json.loads(body))
+    played_for_a_cut = [
+        next(later for later in events[at:] if later["kind"] == "replied")["usage"]["output"]
+        for events in by_stream.values()
+        for at, event in enumerate(events)
+        if event.get("fault") == "lowered_limit"
+    ]
+    assert set(played_for_a_cut) == {6000}
+    assert any(event.get("fault") == "too_short" for event in logged(path, "failed"))
+    assert logged(path, "missed") == warnings(path) == []
+    assert bill(path).usd <= 12
+    assert replay(path).ok
+
+
+def test_a_long_reply_that_never_comes_again_costs_few_draws_and_is_reported(server, tmp_path):
+    server.respond, path = writes(lambda _: 9000 if server.count == 3 else 20), tmp_path / "a.db"
+
+    run(crowd(server, 1, rollouts=10, max_tokens=40_000), path)
+
+    faults = [event["fault"] for event in logged(path, "failed") if event["cause"] == "rejected"]
+    assert faults == ["lowered_limit"] + ["too_short"] * 15
+    assert set(lengths(path)) == {20}
+    assert len(warnings(path)) == 1
+
+
+def test_a_seeded_model_gets_a_new_seed_once_its_redraw_was_too_short(server, tmp_path):
+    server.respond = writes(lambda _: 9000 if server.count == 3 else 20)
+    model = {"max_tokens": 10_000, "seed": 1, "price": {"input": 0, "output": 15}}
+
+    run(crowd(server, 0.29, rollouts=1, **model), tmp_path / "run.db")
+
+    cut, *redraws = (request.json["seed"] for request in server.requests[2:8])
+    assert redraws[0] == cut
+    assert len(set(redraws)) == len(redraws)
 
 
 def shows_reasoning_once(server):
@@ -69,63 +125,63 @@ def shows_reasoning_once(server):
 
 
 @pytest.mark.parametrize(
-    ("brain", "model"),
+    ("model", "falls"),
     [
-        (shows_reasoning_once, {}),
-        (lambda _: steady, {"extra_body": {"reasoning_effort": "low"}}),
-        (lambda _: steady, {"extra_body": {"thinking": {"budget_tokens": 2000}}}),
+        ({"id": "openrouter/thinker"}, False),
+        ({"extra_body": {"reasoning_effort": "low"}}, False),
+        ({"extra_body": {"thinking": {"budget_tokens": 2000}}}, False),
+        ({"id": "openai/o", "protocol": "chat", "extra_body": {"reasoning_effort": "low"}}, True),
+        ({}, True),
     ],
-    ids=["shown", "effort", "budget"],
+    ids=["a share of the limit", "effort at a gateway", "budget", "effort at OpenAI", "shown"],
 )
-def test_the_limit_of_a_model_that_reasons_never_falls(server, tmp_path, brain, model):
-    server.respond = brain(server)
+def test_a_limit_that_may_steer_reasoning_never_falls(server, tmp_path, model, falls):
+    server.respond = shows_reasoning_once(server)
 
     run(crowd(server, 4, rollouts=12, **OWN, **model), tmp_path / "run.db")
 
-    assert limits(server) == {64_000}
+    assert (limits(server) != {64_000}) == falls
 
 
-@pytest.mark.parametrize(("tokens", "redrawn"), [(5000, 1), (3000, 0)], ids=["cut", "near"])
-def test_after_one_long_reply_no_limit_is_lowered_again_even_on_resume(
-    server, tmp_path, tokens, redrawn
-):
-    server.respond, path = writes(lambda _: tokens if server.count == 3 else 20), tmp_path / "a.db"
-    # Too little for a call with no limit, so calls have the provider's usual one.
-    with pytest.raises(RunSuspended, match=r"Raise limits\.usd"):
-        run(crowd(server, 1, rollouts=1, days=8), path)
-    with pytest.raises(RunSuspended, match=r"Raise limits\.usd"):
-        run(crowd(server, 1.5, rollouts=1, days=8), path)
+def test_the_longest_reply_is_remembered_on_resume(server, tmp_path):
+    server.respond = writes(lambda _: 3000 if server.count == 1 else 20)
+    answer, path = server.respond, tmp_path / "run.db"
+    server.respond = lambda request: Raw(401) if server.count == 2 else answer(request)
+    with pytest.raises(RunSuspended):
+        run(crowd(server, 4, **OWN) | {"limits": {"usd": 4, "concurrency": 1}}, path)
 
-    run(crowd(server, 3, rollouts=1, days=8), path)
+    run(crowd(server, 4, **OWN), path)
 
-    assert list(map(limit_of, server.requests)) == [4096] * 3 + [None] * (server.count - 3)
-    told = [line for line in report(path).headline.sentences() if "drawn again" in line]
-    assert len(cuts(path)) == len(told) == redrawn
-    assert replay(path).ok
+    assert min(limits(server)) == 6000
 
 
-def test_a_limit_that_is_lowered_for_want_of_money_is_tried_on_one_call_at_a_time(server, tmp_path):
-    server.respond, path = writes(lambda _: 20 if server.count < 4 else 5000), tmp_path / "run.db"
+def test_with_no_money_for_a_longer_reply_the_run_stops(server, tmp_path):
+    server.respond, path = writes(lambda _: 20 if server.count < 4 else 90_000), tmp_path / "a.db"
 
     with pytest.raises(RunSuspended, match=r"Raise limits\.usd"):
         run(crowd(server, 1.5, rollouts=20), path)
 
-    assert len(cuts(path)) == 1
+    assert logged(path, "missed") == []
+    assert bill(path).usd <= 1.5
 
 
-def test_calls_that_wait_for_money_at_the_first_cut_get_full_room(server, tmp_path):
-    async def respond(request):
-        if is_lowered := limit_of(request) < 64_000:
-            await asyncio.sleep(0.05)
-        return writes(lambda _: 20_000 if is_lowered else 20)(request)
+@pytest.mark.parametrize(
+    "refusal",
+    ["max_tokens is above the maximum", "This model's maximum context length is 9000 tokens"],
+)
+def test_a_server_that_refuses_a_lowered_limit_has_no_prompt_trimmed(server, tmp_path, refusal):
+    def respond(request):
+        room = 9000 if len(request.messages) < 6 else 300
+        return error(400, refusal) if (limit_of(request) or 0) > room else steady(request)
 
+    server.respond = steady
+    free = run(crowd(server, rollouts=8, days=5), tmp_path / "free.db")
     server.respond = respond
 
-    path = run(crowd(server, 6, rollouts=30, **OWN), tmp_path / "run.db")
+    path = run(crowd(server, 10, rollouts=8, days=5), tmp_path / "run.db")
 
-    # Half of the cap holds twelve calls at the lowered limit.
-    assert 1 <= len(cuts(path)) <= 12
-    assert bill(path).usd <= 6
+    assert max(limits(server) - {None}) > 9000
+    assert (scores(path), logged(path, "trimmed")) == (scores(free), [])
 
 
 @pytest.mark.parametrize("most", [10**6, 16_384])
@@ -148,12 +204,17 @@ def test_a_providers_own_limit_cuts_one_reply_in_the_whole_run(server, tmp_path,
     assert min(limits(server, 2)) == min(most, 65_536)
 
 
-def test_a_trace_of_redrawn_replies_is_no_limit_of_the_headline():
-    cut = [Failed("ada", "m", "rejected", "", fault="lowered_limit")]
+@pytest.mark.slow
+@pytest.mark.parametrize(("rollouts", "limits_it"), [(10, True), (200, False)])
+def test_a_trace_of_redrawn_replies_is_no_limit_of_the_headline(
+    server, tmp_path, rollouts, limits_it
+):
+    server.respond = writes(lambda _: 5000 if server.count == 2 else 20, own_limit=4096)
 
-    found = [next(of_redraws(cut, [Charge("replied", model="m")] * n)) for n in (500, 5000)]
+    path = run(crowd(server, rollouts=rollouts, days=8), tmp_path / "run.db")
 
-    assert [matters for _, matters in found] == [True, False]
+    assert bool(warnings(path)) == limits_it
+    assert sum("drawn again" in line for line in report(path).caveats) == 1
 
 
 def test_a_cap_that_was_passed_says_by_how_much_and_why(server, tmp_path):
