@@ -23,6 +23,8 @@ from ..errors import BadInput
 WAL, SHM, WRITER = "-wal", "-shm", "-writer"
 """Beside a run: its newest events, their index, and the name of the machine that writes it."""
 HOST_BYTES = 256
+ALONE = "mode=ro&immutable=1"
+"""Opens a run without its side files. With no `mode`, SQLite would create one that has gone."""
 APPLICATION_ID = int.from_bytes(b"kbtz")
 CHECKED_ON_READING_BYTES = 16_000_000
 LEFT_OPEN = (
@@ -103,7 +105,7 @@ def open_for_reading(run: Path) -> tuple[Path, sqlite3.Connection, bool]:
         return run, db, True
     if db:
         db.close()
-    return run, connect(run, "immutable=1"), False
+    return run, connect(run, ALONE), False
 
 
 def _with_side_file(run: Path) -> tuple[Path, sqlite3.Connection | None]:
@@ -133,7 +135,7 @@ def goes_on_from(run: Path, joined: sqlite3.Connection) -> bool:
     last = None
     if size_of(beside(run, WAL)):
         # Alone, it may be half-way through taking in its side file.
-        with suppress(sqlite3.Error), closing(connect(run, "immutable=1")) as alone:
+        with suppress(sqlite3.Error), closing(connect(run, ALONE)) as alone:
             last = alone.execute(f"{_EVENT} ORDER BY id DESC LIMIT 1").fetchone()
     try:
         return not last or joined.execute(_EVENT_AT, last[:1]).fetchone() == last
@@ -167,7 +169,7 @@ def lacks_its_end(run: Path) -> bool:
     """Whether it has no side file, and was left open or half-way through taking one in."""
     if size_of(beside(run, WAL)) or _read_anyway(run, "PRAGMA application_id") != APPLICATION_ID:
         return False
-    with suppress(sqlite3.DatabaseError), closing(connect(run, "immutable=1")) as db:
+    with suppress(sqlite3.DatabaseError), closing(connect(run, ALONE)) as db:
         is_small = size_of(run) <= CHECKED_ON_READING_BYTES
         return db.execute(LEFT_OPEN).fetchone() == (1,) or (is_small and not _is_whole(db))
     return True
@@ -199,12 +201,12 @@ def _last_readable_event(run: Path) -> tuple[object, ...] | None:
         with suppress(sqlite3.DatabaseError):
             return db.execute(_EVENT_AT, [number]).fetchone()
 
-    with closing(connect(run, "immutable=1", _LENIENTLY)) as db:
+    with closing(connect(run, ALONE, _LENIENTLY)) as db:
         return event(bisect_left(range(1, _MOST_EVENTS), True, key=lambda n: not event(n)))
 
 
 def _read_anyway(run: Path, query: str) -> int:
-    with suppress(sqlite3.Error), closing(connect(run, "immutable=1", _LENIENTLY)) as db:
+    with suppress(sqlite3.Error), closing(connect(run, ALONE, _LENIENTLY)) as db:
         return db.execute(query).fetchone()[0]
     return 0
 

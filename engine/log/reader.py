@@ -15,6 +15,7 @@ from ..diagnostics import logger
 from ..errors import BadInput
 from ..study.settings import JUDGED
 from .access import (
+    ALONE,
     APPLICATION_ID,
     CHECKED_ON_READING_BYTES,
     LEFT_OPEN,
@@ -139,7 +140,7 @@ def is_run(path: Path) -> bool:
         return False
     # Only SQLite may open a run: closing any other handle drops this process's locks on it.
     try:
-        with closing(sqlite3.connect(f"{path.resolve().as_uri()}?immutable=1", uri=True)) as db:
+        with closing(sqlite3.connect(f"{path.resolve().as_uri()}?{ALONE}", uri=True)) as db:
             db.execute("PRAGMA schema_version")
     except sqlite3.DatabaseError as error:
         return error.sqlite_errorcode not in (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CANTOPEN)

@@ -12,6 +12,7 @@ from filelock import FileLock, Timeout
 
 from ..diagnostics import logger
 from .access import (
+    ALONE,
     SHM,
     WAL,
     WRITER,
@@ -42,7 +43,7 @@ def rejoin(run: Path) -> None:
     """Before a run is written: part it from a side file that is not its own, and find its own."""
     if not is_run(run):
         return
-    if size_of(beside(run, WAL)) and not _belong_together(run) and _is_sound(run, "immutable=1"):
+    if size_of(beside(run, WAL)) and not _belong_together(run) and _is_sound(run, ALONE):
         logger.warning(f"the side file of {run} is another run's, and is now {_set_aside(run)}")
     if wal := lost_side_file(run):
         _adopt(run, wal)

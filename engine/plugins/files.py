@@ -315,7 +315,7 @@ def _is_of_a_run(path: Path) -> bool:
     if path.name.endswith(_BESIDE_A_RUN):
         return True
     # Only SQLite may open a run: closing any other handle drops this process's locks on it.
-    address = f"{path.resolve().as_uri()}?immutable=1"
+    address = f"{path.resolve().as_uri()}?mode=ro&immutable=1"
     with suppress(sqlite3.Error), closing(sqlite3.connect(address, uri=True)) as db:
         return db.execute("PRAGMA application_id").fetchone() == (int.from_bytes(b"kbtz"),)
     return False

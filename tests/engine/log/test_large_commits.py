@@ -1,8 +1,10 @@
 import asyncio
 import itertools
+import sqlite3
 
 import pytest
 
+from kibitz.engine.log.access import open_for_reading
 from kibitz.engine.log.events import Place
 from kibitz.engine.log.ownership import creating
 from kibitz.engine.log.reader import Store
@@ -48,14 +50,14 @@ async def test_an_endless_trickle_of_rows_cannot_put_off_a_commit(tmp_path):
             assert store.rows(place)[0].seq == 0
 
 
-async def test_rows_that_come_in_successive_turns_of_the_loop_share_a_commit(tmp_path, monkeypatch):
-    monkeypatch.setattr("kibitz.engine.log.writer._LINGER_S", 30)
+async def test_a_commit_waits_for_other_replies_only_while_some_are_to_come(tmp_path, monkeypatch):
+    monkeypatch.setattr("kibitz.engine.log.writer._GATHERING_S", 0.3)
     path, place = tmp_path / "run.db", Place("trial", 1, "seal")
     with creating(path):
         pass
 
     async with Log.open(path) as log:
-        await log.committed()
+        log.open_effects = 10
         waiters = []
         for seq in range(10):
             log.append(place, seq, "sealed", b"", b"{}")
@@ -64,3 +66,14 @@ async def test_rows_that_come_in_successive_turns_of_the_loop_share_a_commit(tmp
         await waiters[0]
 
         assert all(waiter.done() for waiter in waiters)
+        monkeypatch.setattr("kibitz.engine.log.writer._GATHERING_S", 3600)
+        log.open_effects = 1
+        await asyncio.wait_for(log.committed(), 30)
+        log.open_effects = 0
+
+
+def test_reading_a_run_that_has_just_gone_leaves_no_file(tmp_path):
+    with pytest.raises(sqlite3.OperationalError):
+        open_for_reading(tmp_path / "gone.db")
+
+    assert [*tmp_path.iterdir()] == []

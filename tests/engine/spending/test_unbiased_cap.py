@@ -67,8 +67,8 @@ def test_a_sampled_model_keeps_its_share_of_long_replies(server, tmp_path, model
     dice, path = Random(0), tmp_path / "run.db"
 
     async def respond(request):
-        needed = 6000 if server.count > 90 and dice.random() < 0.55 else 60
-        await asyncio.sleep(0.1 if server.count < 90 else 0)  # So that all the games are in play.
+        needed = 6000 if server.count > 190 and dice.random() < 0.55 else 60
+        await asyncio.sleep(0.1 if server.count < 220 else 0)  # So that all the games are in play.
         if needed > (limit := limit_of(request) or needed):
             return Answer("So", finish=ending, output_tokens=limit)
         return replace(steady(request), output_tokens=needed)
