@@ -53,7 +53,7 @@ class Audit:
         self.path, self.channel, self.quirk, self.seen = path, channel, quirk, seen
         self.cap_usd, self.usd = cap_usd, 0.0
         self.replies = {}
-        """Those that were committed when the last sitting ended."""
+        """Those that were committed when the last session ended."""
         self.requested = set()
         self.history = parent.history if parent else sha256()
         self._calls = parent._calls if parent else {}

@@ -5,7 +5,7 @@ import selectors
 import threading
 from functools import cache
 
-_LONGEST_SITTING_S = 20_000
+_LONGEST_SESSION_KEY_S = 20_000
 
 
 class Stuck(AssertionError):
@@ -16,7 +16,7 @@ class _Jumping(selectors.SelectSelector):
     now = 1.0
 
     def select(self, timeout=None):
-        if timeout is None or self.now > _LONGEST_SITTING_S:
+        if timeout is None or self.now > _LONGEST_SESSION_KEY_S:
             self.now = 0.0  # So that the loop can still be wound down.
             raise Stuck("the run is stuck")
         self.now += timeout

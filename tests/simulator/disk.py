@@ -78,9 +78,9 @@ def _no_writing_past(size_bytes):
 
 
 class Connection:
-    def __init__(self, path, sitting):
+    def __init__(self, path, session):
         self._db = sqlite3.connect(path, isolation_level=None)
-        self._path, self._sitting = Path(path), sitting
+        self._path, self._session = Path(path), session
 
     def stop(self):
         self._db.close()
@@ -107,33 +107,33 @@ class Connection:
 
     async def _step(self, statement, writes):
         """A fault may strike before a statement, or between it and its acknowledgement."""
-        sitting, rows = self._sitting, ()
-        await sitting.pause(sitting.faults.disk_s)
+        session, rows = self._session, ()
+        await session.pause(session.faults.disk_s)
         if writes:
-            sitting.step()
-            if not (sitting.crashed or sitting.disk.has_room()):
-                sitting.seen["writes refused"] += 1
+            session.step()
+            if not (session.crashed or session.disk.has_room()):
+                session.seen["writes refused"] += 1
                 raise full()
-        if not sitting.crashed:
+        if not session.crashed:
             rows = statement()
         if writes:
-            sitting.step()
+            session.step()
         await asyncio.sleep(0)
         return rows
 
     async def _fold_in(self, statement):
         """Pages are copied in order, so a crash or a full disk leaves the run file half new."""
-        sitting, size_bytes = self._sitting, self._path.stat().st_size
-        await sitting.pause(sitting.faults.disk_s)
-        if (blow := sitting.next_blow(weight=4)) == "crash":
-            sitting.seen["crashes while folding in"] += 1
-            pages = sitting.dice.randint(1, size_bytes // _PAGE_BYTES + 2)
+        session, size_bytes = self._session, self._path.stat().st_size
+        await session.pause(session.faults.disk_s)
+        if (blow := session.next_blow(weight=4)) == "crash":
+            session.seen["crashes while folding in"] += 1
+            pages = session.dice.randint(1, size_bytes // _PAGE_BYTES + 2)
             with _no_writing_past(pages * _PAGE_BYTES), suppress(sqlite3.OperationalError):
                 statement()
-        sitting.strike(blow)
-        if sitting.crashed:
+        session.strike(blow)
+        if session.crashed:
             return []
-        if sitting.disk.has_room():
+        if session.disk.has_room():
             return statement()
         with _no_writing_past(size_bytes):
             return statement()

@@ -28,23 +28,23 @@ _REFUSALS = {
 
 
 class Provider:
-    def __init__(self, sitting, url):
-        self._sitting, self._url = sitting, url
+    def __init__(self, session, url):
+        self._session, self._url = session, url
 
     async def close(self):
         pass
 
     async def post(self, body, timeout_s):
-        sitting, audit = self._sitting, self._sitting.audit
-        sitting.step()
-        await sitting.alive()
+        session, audit = self._session, self._session.audit
+        session.step()
+        await session.alive()
         call = audit.sent(ORDER.get(), body)
-        audit.require(call.key not in sitting.delivered, f"a reply was bought twice: {call}")
+        audit.require(call.key not in session.delivered, f"a reply was bought twice: {call}")
         fault = self._fault()
         if fault == "unsent":
             raise Unsent("retry", "connection refused")
         if fault in _REFUSALS:
-            await sitting.pause(sitting.faults.reply_s)
+            await session.pause(session.faults.reply_s)
             return _REFUSALS[fault]
         request = Request(body, path=self._url)
         answer = _with_quirk(_answer(request, call), request, audit.quirk)
@@ -52,37 +52,37 @@ class Provider:
             spoil = FAILURES.get(fault, lambda answer, _: replace(answer, served="another"))
             answer = spoil(answer, request)
         if isinstance(answer, Raw):
-            await sitting.pause(sitting.faults.reply_s)
+            await session.pause(session.faults.reply_s)
             return answer.status, {}, json.dumps(answer.body).encode()
         input_tokens = answer.input_tokens or len(body) // 4
         audit.billed(input_tokens * INPUT_USD + answer.output_tokens * OUTPUT_USD)
-        with sitting.in_flight():
-            await sitting.pause(sitting.faults.reply_s)
-            sitting.step()
+        with session.in_flight():
+            await session.pause(session.faults.reply_s)
+            session.step()
             if fault == "silent":
                 await asyncio.sleep(timeout_s)
-        await sitting.alive()
+        await session.alive()
         if fault in ("dropped", "silent"):
             raise ProviderError("retry", "no reply")
         if fault == "504":
             return 504, {}, b"<html>Gateway time-out</html>"
         reply, _ = rendered(answer, request)
         if fault == "cut":
-            return 200, {}, reply[: sitting.dice.randrange(len(reply) // 4)]
+            return 200, {}, reply[: session.dice.randrange(len(reply) // 4)]
         if not (is_spoilt or answer.input_tokens):
-            sitting.delivered.add(call.key)
+            session.delivered.add(call.key)
         return 200, {}, reply
 
     def _fault(self):
-        sitting, faults = self._sitting, self._sitting.faults
-        if monotonic() < sitting.down_until:
+        session, faults = self._session, self._session.faults
+        if monotonic() < session.down_until:
             return "unsent"
-        if sitting.dice.random() >= faults.provider_rate:
+        if session.dice.random() >= faults.provider_rate:
             return None
-        fault = sitting.dice.choice(faults.provider)
-        sitting.seen[fault] += 1
+        fault = session.dice.choice(faults.provider)
+        session.seen[fault] += 1
         if fault == "outage":
-            sitting.down_until = monotonic() + sitting.dice.uniform(0, 15)
+            session.down_until = monotonic() + session.dice.uniform(0, 15)
             return "unsent"
         return fault
 
@@ -106,7 +106,7 @@ def _can_spoil(fault, answer, request, call):
 
 
 def _answer(request, call):
-    """Depends on the request and its place alone, so that every sitting gets the same."""
+    """Depends on the request and its place alone, so that every session gets the same."""
     tokens = Random(call.name).choice([20, 100, MAX_TOKENS])
     is_judge = request.model.startswith("referee")
     researches = is_judge or "submit_stage" in request.tools

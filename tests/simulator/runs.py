@@ -1,4 +1,4 @@
-"""One run file through its sittings, and what its user does with it after a crash."""
+"""One run file through its sessions, and what its user does with it after a crash."""
 
 import shutil
 import tempfile
@@ -13,10 +13,10 @@ from support.logs import logged_results
 
 from .audit import Violation, replies_in, require
 from .scenario import MEMORY, OWN, Faults
-from .sitting import Sitting
+from .session import Session
 
-_FAULTY_SITTINGS = 5
-_MOST_SITTINGS = 30
+_FAULTY_SESSION_KEYS = 5
+_MOST_SESSION_KEYS = 30
 _MOST_NEWCOMERS = 2
 
 
@@ -25,27 +25,27 @@ class Run:
         """`command` takes the run's path and its cap."""
         self.audit, self._command, self._concurrency = audit, command, concurrency
         self._dice, self.faults = dice, faults or Faults()
-        self._cap_usd, self._sittings = audit.cap_usd, 0
+        self._cap_usd, self._sessions = audit.cap_usd, 0
         self.is_done = False
         self.results, self.hooks = {}, {}
         self.newcomers, self._originals = [], {}
 
-    def sit(self):
+    def play_session(self):
         """Give the command once, and do what a user would before the next time."""
         audit, faults = self.audit, self.faults
-        require(self._sittings < _MOST_SITTINGS, "the run never finished")
-        self._sittings += 1
-        audit.seen["sittings"] += 1
-        if is_calm := self._sittings > _FAULTY_SITTINGS or not faults.blows:
+        require(self._sessions < _MOST_SESSION_KEYS, "the run never finished")
+        self._sessions += 1
+        audit.seen["sessions"] += 1
+        if is_calm := self._sessions > _FAULTY_SESSION_KEYS or not faults.blows:
             faults = Faults(reply_s=min(faults.reply_s, 1), disk_s=faults.disk_s)
-        sitting = Sitting(audit, faults, self._dice)
+        session = Session(audit, faults, self._dice)
         try:
-            ending = sitting.play(lambda: self._command(audit.path, audit.cap_usd))
+            ending = session.play(lambda: self._command(audit.path, audit.cap_usd))
         finally:
             audit.raise_violations()
-        self._check_the_books(sitting)
-        self.is_done, self.hooks = ending == "done", sitting.slips.calls
-        if sitting.slips.happened and self._dice.random() < 0.5:
+        self._check_the_books(session)
+        self.is_done, self.hooks = ending == "done", session.slips.calls
+        if session.slips.happened and self._dice.random() < 0.5:
             audit.seen["plug-ins edited"] += 1
             with Path(OWN.name).open("a") as file:
                 file.write("# Corrected.\n")
@@ -54,12 +54,12 @@ class Run:
             audit.cap_usd = 2 * audit.cap_usd + 0.02
         elif is_calm and not self.is_done:
             raise Violation(f"it stopped with no fault: {ending}")
-        if sitting.crashed and faults.moves and audit.path.exists():
+        if session.crashed and faults.moves and audit.path.exists():
             self.move(self._dice.choice(faults.moves))
 
     def finish(self):
         while not self.is_done:
-            self.sit()
+            self.play_session()
         return self
 
     def check_against(self, clean):
@@ -75,10 +75,10 @@ class Run:
         for newcomer in self.newcomers:
             newcomer.check_against(clean)
 
-    def _check_the_books(self, sitting):
+    def _check_the_books(self, session):
         audit, replies = self.audit, {}
         if audit.path.exists():
-            # Of a copy, since reading may tidy what the sitting has left.
+            # Of a copy, since reading may tidy what the session has left.
             with tempfile.TemporaryDirectory(dir=MEMORY) as folder:
                 copy = _with_side_file(shutil.copy, audit.path, Path(folder, "copy.db"))
                 with Store(copy) as store:
@@ -86,9 +86,9 @@ class Run:
                     self.results = logged_results(copy)
             audit.keep(replies)
             audit.check_bill(bill)
-        lost = len(sitting.delivered - replies.keys())
+        lost = len(session.delivered - replies.keys())
         audit.seen["uncommitted replies lost"] += lost
-        may_lose = self._concurrency if sitting.blows & {"crash", "filling disk"} else 0
+        may_lose = self._concurrency if session.blows & {"crash", "filling disk"} else 0
         audit.require(lost <= may_lose, f"{lost} paid replies were lost")
         audit.raise_violations()
 
@@ -110,7 +110,7 @@ class Run:
             faults = self.faults._replace(moves=("renamed alone",))
             books = audit.anew(old, self._cap_usd)
             self.newcomers.append(Run(books, self._command, self._concurrency, self._dice, faults))
-            self.newcomers[-1].sit()
+            self.newcomers[-1].play_session()
         if self._dice.random() < 0.5:
             _require_whole(new, audit.replies)
 

@@ -21,7 +21,7 @@ from .runs import Run
 from .scenario import MEMORY, NO_LIMIT_USD, OWN, pick_faults, pick_quirk, pick_study
 
 _FORKED = 0.35
-# kibitz does not change here, and reading it again would take longer than a sitting.
+# kibitz does not change here, and reading it again would take longer than a session.
 _digest_of_code = cache(plugins.digest_of_code)
 
 
@@ -59,7 +59,7 @@ class _Seed:
         if self._dice.random() < _FORKED:
             for _ in range(self._dice.choice([1, 1, 2, 3, 100])):
                 if not faulty.is_done:
-                    faulty.sit()
+                    faulty.play_session()
             self._fork(faulty if faulty.results else faulty.finish(), clean)
         faulty.check_against(clean)
         return faulty.audit.history.hexdigest()
@@ -76,7 +76,7 @@ class _Seed:
         child = self._faulty("fork.db", fork.command(parent, dice), clean, parent)
         child.audit.inherit({k: v for k, v in parent.audit.replies.items() if fork.is_kept(k)})
         if dice.random() < 0.3:
-            child.sit()
+            child.play_session()
             parent.move("renamed with its side file")
         child.check_against(clean)
         require(_contents(parent.audit.path) == before, "the fork changed its parent")

@@ -16,7 +16,7 @@ _SOUND = {("ending", "returns None"), ("traces", "returns None"), ("score", "ret
 
 class Slips:
     in_force = None
-    """Those of the sitting."""
+    """Those of the session."""
 
     def __init__(self, dice, hooks):
         """`hooks` counts the clean run's calls of each, before it was open and after."""

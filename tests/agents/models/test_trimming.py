@@ -168,7 +168,7 @@ def test_a_window_that_fills_with_nothing_to_trim_scores_nothing_and_keeps_no_tr
 
 
 def test_context_tokens_can_only_be_lowered_and_only_after_a_failure(server, tmp_path):
-    def sitting(tokens, name="run.db"):
+    def session(tokens, name="run.db"):
         model = {"attempts": 1} | ({"context_tokens": tokens} if tokens else {})
         settings = study(server, ["ada"], days=40, conditions=["self"], rounds=1, model=model)
         return run(settings, tmp_path / name)
@@ -176,13 +176,13 @@ def test_context_tokens_can_only_be_lowered_and_only_after_a_failure(server, tmp
     server.respond = lambda r: error(409, "Too much") if len(r.raw) > 16_000 else trader(r)
     for tokens in (None, 9000):
         with pytest.raises(RunSuspended, match="Too much"):
-            sitting(tokens)
-    sitting(3500, "clean.db")
+            session(tokens)
+    session(3500, "clean.db")
     for refused in [(None,), (9001,), (3000, "clean.db")]:
         with pytest.raises(BadInput, match="context_tokens: changed"):
-            sitting(*refused)
+            session(*refused)
 
-    path = sitting(3500)
+    path = session(3500)
 
     assert logged(path, "opened")[-1]["amendments"] == ["models.ada.context_tokens: 9000 to 3500"]
     assert replay(path).ok

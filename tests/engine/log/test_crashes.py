@@ -25,8 +25,8 @@ CONCURRENCY = 3
 def file(server, tmp_path, monkeypatch):
     """A study whose requests all differ, since each carries a sampling seed of its own."""
     server.respond = trader
-    monkeypatch.setenv("SITTING", "in-process")
-    model = {"seed": 1, "api_key_env": "SITTING"}
+    monkeypatch.setenv("SESSION_KEY", "in-process")
+    model = {"seed": 1, "api_key_env": "SESSION_KEY"}
     settings = study(server, model=model, limits={"concurrency": CONCURRENCY})
     return write_toml(tmp_path / "study.toml", settings)
 
@@ -70,7 +70,7 @@ def killed_at(server, file, count, key):
         return trader(request)
 
     server.respond = respond
-    with running(file, SITTING=key) as process:
+    with running(file, SESSION_KEY=key) as process:
         assert process.wait(60) == -signal.SIGKILL
     return sent
 
@@ -81,7 +81,7 @@ def test_kill_9_even_during_a_resume_costs_only_the_calls_in_flight(server, file
     needed, stored = server.count, set()
 
     for number, count in enumerate([1, needed // 4, 1, needed // 3, needed // 4]):
-        sent = set(killed_at(server, file, count, f"sitting-{number}"))
+        sent = set(killed_at(server, file, count, f"session-{number}"))
 
         assert not sent & stored
         stored = set(logged_requests(path))

@@ -54,7 +54,7 @@ def written(way="declared", server=None, **settings):
 @pytest.mark.parametrize("way", WAYS)
 def test_edited_data_is_never_pooled_with_the_old(way):
     run(written(way))
-    run(written(way))  # A sitting that reads nothing must not forget the file.
+    run(written(way))  # A session that reads nothing must not forget the file.
     file = written(way, rounds=3)
     Path("study/n.txt").write_text("8")
 

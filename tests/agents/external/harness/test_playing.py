@@ -197,7 +197,7 @@ def test_a_harness_that_does_not_finish_suspends_and_scores_nothing(
 
 
 @pytest.mark.slow
-def test_an_outage_and_the_cap_suspend_and_the_tally_covers_all_sittings(server, out):
+def test_an_outage_and_the_cap_suspend_and_the_tally_covers_all_sessions(server, out):
     server.respond = lambda request: Raw(503) if tray(request) == 3 else offers(request)
     study = magpie(server.url, stand_in(), {"attempts": 1}, rounds=1)
 

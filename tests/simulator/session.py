@@ -38,7 +38,7 @@ _warm_worker = workers._Process(Path.cwd())
 
 @in_real_time
 async def _ask_worker(worker, request):
-    """Hidden games share one worker over all sittings, since starting one takes a seed's time."""
+    """Hidden games share one worker over all sessions, since starting one takes a seed's time."""
     return await _exchange(_warm_worker if b".hidden." in request[:40] else worker, request)
 
 
@@ -46,7 +46,7 @@ async def _at_once(work, limiter):
     return work()
 
 
-class Sitting:
+class Session:
     def __init__(self, audit, faults, dice):
         self.audit, self.faults, self.dice, self.seen = audit, faults, dice, audit.seen
         self.disk = Disk(audit.path.parent)
