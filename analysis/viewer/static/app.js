@@ -5,8 +5,9 @@ const POLL_MS = 1500, PENDING_MS = 500;
 const STOPS = "a, input, select, summary", SCROLLERS = ".moves, .wide";
 const main = document.querySelector("main"), trouble = document.getElementById("trouble");
 const all = (selector) => [...main.querySelectorAll(selector)];
+const fitTables = () => all(".wide:has(> table)").forEach(fitTable);
 const visits = new Map(), pulses = new Map();
-let latest = 0, shown = {}, timer;
+let latest = 0, shown = {}, timer, width = innerWidth;
 
 function route() {
   const [view, query] = location.hash.slice(2).split("?");
@@ -38,7 +39,7 @@ function restore({ y, stop, name, typed, open, scrolled }) {
   scrollTo(0, y);
 }
 
-async function drawn(view, at) {
+async function drawn(view, at, isRefresh) {
   try {
     if (!Object.hasOwn(views, view)) {
       const { home } = await load("names");
@@ -48,6 +49,7 @@ async function drawn(view, at) {
     if (at.mark) highlight(body.querySelector("[aria-current=true]") ?? body, at.mark);
     return body;
   } catch (error) {
+    if (isRefresh && error.message === SERVER_GONE) throw error;
     return h("div", {}, h("h1", {}, "This cannot be shown"), h("p", { role: "alert" }, error.message));
   }
 }
@@ -59,7 +61,7 @@ async function show(isRefresh) {
   isPending = false;
   // Asked before the data, so that no change can fall between the two.
   if (!isRefresh) await hasChanged(runsIn(at).filter((run) => !pulses.has(run))).catch(() => {});
-  const body = await drawn(view, at);
+  const body = await drawn(view, at, isRefresh);
   if (!body || turn !== latest) return;
   if (isPending) pollIn(PENDING_MS);
   const html = body.outerHTML, isSameVisit = visit === shown.visit;
@@ -70,6 +72,7 @@ async function show(isRefresh) {
   if (!isStep) showHeader(at);
   shown = { visit, view, page, html };
   main.replaceChildren(body);
+  fitTables();
   document.title = `${main.querySelector("h1").textContent} · kibitz`;
   if (isSameVisit || returned) return restore(isSameVisit ? before : returned);
   if (isStep || isFilter) restore({ ...before, ...(at.mark && { open: [] }) });
@@ -117,6 +120,13 @@ async function poll() {
 
 history.scrollRestoration = "manual";
 addEventListener("hashchange", () => show(false));
+// Tables and maps are laid out for one width.
+addEventListener("resize", () => {
+  if (width === innerWidth) return;
+  width = innerWidth;
+  fitTables();
+  if (main.querySelector(".map, .network")) show(true).catch(() => {});
+});
 addEventListener("keydown", (event) => {
   if (event.target.matches("input, select") || event.altKey || event.ctrlKey || event.metaKey) return;
   const button = all("[data-key]").find((found) => found.dataset.key === event.key);

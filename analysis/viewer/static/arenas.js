@@ -39,7 +39,7 @@ function market(events) {
     const past = [...days.values()].map((prices) => Number(prices[n][1]));
     const low = Math.min(...past), span = Math.max(...past) - low || 1;
     const points = past.map((value, at) => [4 + (at * 150) / Math.max(past.length - 1, 1), 22 - ((value - low) / span) * 18]);
-    const line = svg("svg", { width: 160, height: 26, class: "line hue-0", "aria-hidden": "true" },
+    const line = svg("svg", { viewBox: "0 0 160 26", class: "line prices hue-0", "aria-hidden": "true" },
       svg("polyline", { points: points.join(" ") }), svg("circle", { cx: points.at(-1)[0], cy: points.at(-1)[1], r: 3 }));
     return [good, Number(price), line, ...(carried ? [carried.get(good) ?? 0] : [])];
   });

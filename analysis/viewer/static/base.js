@@ -3,7 +3,7 @@
 
 const isCopy = Boolean(document.getElementById("copy"));
 const views = {};
-const MOST_KEPT = 60;
+const MOST_KEPT = 60, MARGIN_CHARS = 90;
 const SERVER_GONE = "The viewer's server does not answer. Start it again with kibitz view, and open the address that it prints.";
 
 const address = (view, at) =>
@@ -15,6 +15,7 @@ const distinct = (items) => [...new Set(items)];
 const clamped = (step, last) => Math.max(0, Math.min(Math.trunc(Number(step)) || 0, last));
 const beside = (other) => ({ run2: other.run, trial2: other.trial, round2: other.round, stream2: other.stream });
 const byName = new Intl.Collator("en", { numeric: true }).compare;
+const byPlace = (a, b) => (a.trial === b.trial ? a.round - b.round || byName(a.stream, b.stream) : byName(a.trial, b.trial));
 const mean = (values) => values.reduce((sum, value) => sum + value, 0) / values.length;
 const notice = (tone, ...body) => h("div", { class: `notice ${tone}` }, body);
 const links = (...items) => h("p", { class: "links" }, items);
@@ -24,8 +25,8 @@ const tiles = (pairs) => h("div", { class: "tiles" }, pairs.filter(([, value]) =
 // The plan of a run, once it is known to hold the trial.
 async function planOf({ run, trial }) {
   const plan = await load("overview", run);
-  if (trial != null && !Object.hasOwn(plan.trials, trial)) throw new Error(`${run} has no trial ${trial}. Choose one on the run's page.`);
-  return plan;
+  if (trial != null && !Object.hasOwn(plan.trials, trial)) throw new Error(`${run} has no trial ${trial}. Choose one under Trials.`);
+  return { ...plan, agents: plan.agents.toSorted(byName) };
 }
 
 async function parentOf(run) {
@@ -115,7 +116,7 @@ function searched(streams, words) {
       const at = text.search(phrase), end = at + words.length;
       if (at < 0) continue;
       if (hits.length === 100) return { hits, more: true };
-      const parts = [text.slice(Math.max(at - 90, 0), at), text.slice(at, end), text.slice(end, end + 90)];
+      const parts = [text.slice(Math.max(at - MARGIN_CHARS, 0), at), text.slice(at, end), text.slice(end, end + MARGIN_CHARS)];
       hits.push({ id, place, kind, text: parts });
     }
   }

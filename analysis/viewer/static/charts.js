@@ -6,8 +6,10 @@ const hue = (n) => `hue-${n % HUES}`;
 const brief = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 4 }).format;
 
 function ticks(values) {
-  const low = values.reduce((a, b) => Math.min(a, b)), high = values.reduce((a, b) => Math.max(a, b));
-  const rough = (high - low || 1) / 5, power = 10 ** Math.floor(Math.log10(rough));
+  const least = values.reduce((a, b) => Math.min(a, b)), most = values.reduce((a, b) => Math.max(a, b));
+  // A scale spans at least a hundredth of its values, or its rounded labels would all read the same.
+  const margin = Math.max((Math.max(most, -least) / 100 || 1) - (most - least), 0) / 2, low = least - margin, high = most + margin;
+  const rough = (high - low) / 5, power = 10 ** Math.floor(Math.log10(rough));
   const step = [1, 2, 5, 10].find((times) => times * power >= rough) * power;
   // A point may lie a little outside the outer rules, which saves a nearly empty band.
   const first = Math.floor(low / step + 0.08), last = Math.max(Math.ceil(high / step - 0.08), first + 1);
@@ -39,6 +41,20 @@ function fitted(name, widthPx) {
     text = `${letters.slice(0, half - 1).join("")}…${letters.slice(-half).join("")}`;
   }
   return text;
+}
+
+const sharedCount = (lists) => [...lists[0], null].findIndex((item, n) => lists.some((list) => list[n] !== item));
+
+// Each name's text for a narrow place. Names that would then read the same keep only the words in which they differ.
+function shortNames(names, widthPx) {
+  return new Map(grouped(names, (name) => fitted(name, widthPx)).flatMap(([text, alike]) => {
+    const words = alike.map((name) => name.match(/[a-z\d]+|./gisu) ?? []);
+    const start = sharedCount(words), end = sharedCount(words.map((own) => own.slice(start).reverse()));
+    if (alike.length < 2 || !(start || end)) return alike.map((name) => [name, text]);
+    const middles = words.map((own) => own.slice(start, own.length - end).join("")), [before, after] = [start, end].map((count) => (count ? "…" : ""));
+    const short = shortNames(middles, widthPx - ruler.measureText(before + after).width);
+    return alike.map((name, n) => [name, before + short.get(middles[n]) + after]);
+  }));
 }
 
 // Across, positions are percentages, so text keeps its size at any width.

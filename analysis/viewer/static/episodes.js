@@ -26,7 +26,7 @@ views.episodes = async (at) => {
     ...asked.map(([name, heading, answerOf]) => [`labelled.${name}`, heading, (row) => (answerOf(row) === undefined ? "not asked" : answerText(answerOf(row)))]),
   ], bound("least", "Score from"), bound("most", "Score to"));
   const among = at.among?.split("|");
-  const rows = chosen.filter((row) => !(row.score < Number(at.least) || row.score > Number(at.most)) && (!among || among.includes(row.agent)));
+  const rows = chosen.filter((row) => !(row.score < Number(at.least) || row.score > Number(at.most)) && (!among || among.includes(row.agent))).sort(byPlace);
   const first = at.run2 && located(at.run2, [at.trial2, at.round2, at.stream2]);
   const opened = (row) => {
     const here = located(at.run, placeOf(row)), name = streamName(row.stream, [row.label]);

@@ -44,10 +44,11 @@ const headline = (run, found) => analysed(found, () => card("What was found", no
 views.contrasts = async (at) => {
   const found = await load("findings", at.run);
   return [h("h1", {}, "Contrasts"), analysed(found, () => {
+    if (!found.contrasts.length) return card("", note("This run has no contrasts. Each needs finished episodes at two levels of a condition, a channel or a factor."));
     const [controls, rows] = filtered("contrasts", at, found.contrasts, [["by", "Compared by", (row) => row.factor], ["metric", "Metric", (row) => row.metric],
       ["agent", "Agent", (row) => (row.factor === "agent" ? [row.a, row.b] : row.agent ?? "Whole group")], ["verdict", "Verdict", (row) => row.verdict],
       ...distinct(found.contrasts.flatMap((row) => Object.keys(row.within))).map((name) => [`at.${name}`, name, (row) => row.within[name]])]);
     const [shown, pager] = paged("contrasts", at, rows);
-    return [controls, card("", note("Each is the first level minus the second, paired by repeat. The upright line is zero."), contrastRows(shown, found.contrasts), pager)];
+    return [controls, !rows.length ? nothingHere() : card("", note("Each is the first level minus the second, paired by repeat. The upright line is zero."), contrastRows(shown, found.contrasts), pager)];
   })];
 };

@@ -12,7 +12,7 @@ const field = (heading, ...body) => h("label", {}, h("small", {}, heading), body
 function chooser(view, at, key, heading, values, none = "all") {
   const options = distinct([...values, at[key] ?? []].flat()).sort(byName);
   if (options.length > MOST_OPTIONS) {
-    return field(heading, h("input", { ...control(view, at, key), list: `${key}-options`, value: at[key], placeholder: none }),
+    return field(heading, h("input", { ...control(view, at, key), list: `${key}-options`, value: at[key], size: Math.max(at[key]?.length ?? 0, 10), placeholder: none }),
       h("datalist", { id: `${key}-options` }, options.map((value) => h("option", { value }))));
   }
   return field(heading, h("select", control(view, at, key),
@@ -37,18 +37,29 @@ function paged(view, at, rows, size = MOST_ROWS) {
   return [rows.slice(from, to), pager];
 }
 
-// On a narrow screen it scrolls sideways, rather than squeeze its words.
-const roomyTable = (heads, rows) => table(heads, rows.map((row) => row.map((value) => (typeof value === "number" ? value : h("div", { class: "cell" }, value)))));
+// Short of room, a table wraps its long cells. If that is not enough, each row becomes a paragraph, so no column is hidden.
+function fitTable(box) {
+  const heads = [...box.querySelectorAll("th")].map((head) => head.textContent);
+  for (const cell of box.querySelectorAll("td")) cell.dataset.heading = heads[cell.cellIndex] ?? "";
+  for (const fit of ["roomy", "wrapped", "stacked"]) {
+    box.dataset.fit = fit;
+    if (box.scrollWidth <= box.clientWidth) return;
+  }
+}
+
+const roomyTable = (heads, rows) => table(heads, rows.map((row) => row.map((value) => (value && typeof value !== "number" ? h("div", { class: "cell" }, value) : value))));
+
+const nothingHere = () => card("", note("There is nothing here. A filter may be hiding it."));
 
 // Each column is a heading, a function that gives a row's value, and perhaps one that draws it.
 function sortedTable(view, at, rows, columns) {
-  if (!rows.length) return card("", note("There is nothing here. A filter may be hiding it."));
+  if (!rows.length) return nothingHere();
   const sign = at.sort?.startsWith("-") ? -1 : 1, by = columns.find(([heading]) => heading === at.sort?.replace(/^-/, ""));
   const order = ([a], [b]) => (a == null || b == null ? (a == null) - (b == null) : sign * (typeof a === "number" ? a - b : byName(a, b)));
   const [shown, pager] = paged(view, at, by ? rows.map((row) => [by[1](row), row]).sort(order).map(([, row]) => row) : rows);
   const heads = columns.map(([heading, valueOf]) => {
     const isSorted = heading === by?.[0], isFalling = isSorted ? sign > 0 : typeof valueOf(rows[0]) === "number";
-    return link(`${heading}${isSorted ? (sign > 0 ? " ↑" : " ↓") : ""}`, view, { ...at, from: null, sort: `${isFalling ? "-" : ""}${heading}` });
+    return link(`${heading}${isSorted ? (sign > 0 ? " ↑" : " ↓") : ""}`, view, { ...at, from: null, sort: `${isFalling ? "-" : ""}${heading}` }, { name: `sort ${heading}` });
   });
   return card("", roomyTable(heads, shown.map((row) => columns.map(([, valueOf, draw = valueOf]) => draw(row)))), pager);
 }

@@ -6,7 +6,7 @@ const MOST_PANELS = 12, EVERYONE = "mean of all agents";
 views.runs = async () => {
   const runs = await load("runs"), opened = runs.filter((run) => !run.problem);
   return [h("h1", {}, "Runs"), runs.filter((run) => run.problem).map((run) => notice("warning", run.problem)),
-    card("", opened.length ? roomyTable(["Run", "State", "Arenas", "Players", "Episodes", "Planned", "Parent"], opened.map((run) =>
+    card("", opened.length ? roomyTable(["Run", "State", "Arenas", "Players per trial", "Episodes", "Planned", "Parent"], opened.map((run) =>
       [link(run.name, "run", { run: run.name }), stateName(run.state), run.arenas.join(", "), run.players, run.episodes, run.planned, run.parent]))
       : note("This folder has no run yet."))];
 };
@@ -29,6 +29,14 @@ async function panelsOf(run) {
   return grouped(parts, (part) => part.heading).map(([, own]) => ({ ...own[0], held: own.flatMap((part) => part.held) }));
 }
 
+// The same trials in the parent, whatever their channel has since become.
+function counterpart(panel, others, run) {
+  const trials = new Set(panel.held.map((seat) => seat.trial)), isSame = (seat) => trials.has(seat.trial);
+  const alike = others.filter((other) => other.isHeldOut === panel.isHeldOut && other.held.some(isSame));
+  const found = alike.find((other) => levelsText(other.cells[0]) === levelsText(panel.cells[0])) ?? alike[0];
+  return found ? { ...found, held: found.held.filter(isSame) } : { ...panel, run, held: [], heading: "it has no such episodes" };
+}
+
 function linesOf(panel, names, colourOf) {
   const { run, trial, cells: [cell] } = panel, levels = Object.fromEntries(Object.entries(cell).map(([factor, level]) => [`at.${factor}`, level]));
   const listed = ({ round, of }, agents) => address("episodes", { run, arena: trial.arena, condition: trial.condition, channel: channelAt(of, round), ...levels,
@@ -47,24 +55,24 @@ function linesOf(panel, names, colourOf) {
 async function scoreCurves(at, plan) {
   const isCrowd = plan.agents.length > HUES, names = isCrowd ? [EVERYONE, at.agent ?? []].flat() : plan.agents;
   const colourOf = (name) => hue(names.indexOf(name));
-  const all = (await Promise.all([at.run, at.beside ?? []].flat().map(panelsOf))).flat();
+  const [all, others] = await Promise.all([at.run, at.beside ?? []].flat().map(panelsOf));
   const [controls, chosen] = filtered("run", at, all, trialFilters(plan, (panel) => panel.trial), isCrowd && chooser("run", at, "agent", "Also show the agent", plan.agents, "none"));
   const [shown, pager] = paged("run", at, chosen.sort((a, b) => b.isHeldOut - a.isHeldOut || byName(a.heading, b.heading)), MOST_PANELS);
-  const panels = shown.map((panel) => linesOf(panel, names, colourOf));
+  const panels = shown.flatMap((panel) => (others ? [counterpart(panel, others, at.beside), panel] : panel)).map((panel) => linesOf(panel, names, colourOf));
   const scales = new Map(grouped(panels, (panel) => panel.trial.arena).map(([arena, held]) =>
     [arena, ticks(held.flatMap((panel) => panel.lines.flatMap((line) => line.points.map((point) => point.value))))]));
   const chart = ({ lines, trial, shared, isHeldOut }) => curves(lines, { last: trial.rounds, marks: scales.get(trial.arena), shared, ...(isHeldOut && { first: 0, caption: "After round" }) });
-  return all.length > 0 && [h("h2", {}, "Mean score by round"), note("Plain means of finished episodes, on one scale for each arena. Choose a point to open its episodes."),
+  return all.length > 0 && [h("h2", { "aria-current": Boolean(at.beside || at.from) && "true" }, "Mean score by round"), note("Plain means of finished episodes, on one scale for each arena. Choose a point to open its episodes."),
     controls, legend(names, colourOf), h("div", { class: at.beside ? "pair" : "panels" }, panels.map((panel) => card(at.beside ? `${panel.run}: ${panel.heading}` : panel.heading, chart(panel)))), pager];
 }
 
 views.run = async (at) => {
   const [plan, state, found, parent, { unfinished }] = await Promise.all([planOf(at), load("state", at.run), load("findings", at.run), parentOf(at.run), load("seats", at.run)]);
-  const populated = Object.keys(plan.trials).find((id) => plan.trials[id].is_structured);
+  const scores = await scoreCurves(at, plan), populated = Object.keys(plan.trials).find((id) => plan.trials[id].is_structured);
   return [h("h1", {}, at.run), stateOf(state),
     plan.parent && notice("origin", plan.origins.map((text) => h("p", {}, text)),
-      parent ? links(link("Open the parent", "run", { run: parent }), link("Show both", "run", { run: at.run, beside: parent })) : note(`${plan.parent} is not here, so the two cannot be compared.`)),
-    headline(at.run, found), populated && links(link("Players: who sees whom, and who replaces whom", "players", { run: at.run, trial: populated })), await scoreCurves(at, plan),
+      parent ? links(link("Open the parent", "run", { run: parent }), scores && link("Show both", "run", { run: at.run, beside: parent })) : note(`${plan.parent} is not here, so the two cannot be compared.`)),
+    headline(at.run, found), populated && links(link("Players: who sees whom, and who replaces whom", "players", { run: at.run, trial: populated })), scores,
     unfinished.length > 0 && card(`Episodes that have not finished: ${figure(unfinished.length)}`, roomyTable(["Episode", "Trial", "State"], unfinished.slice(0, MOST_ROWS).map((place) =>
       [link(placeName(located(at.run, place)), "stream", located(at.run, place)), trialName(plan.trials[place[0]], place[1]), place[3] ? "given up" : "begun"])))];
 };

@@ -3,13 +3,16 @@
 
 const KINDS = { started: "scene", observed: "view", acted: "move", missed: "move", replied: "reply", read: "history call", noted: "notes", learnt: "memory", shared: "as published" };
 
+const cutMark = (margin) => margin.length >= MARGIN_CHARS && "…";
+
 async function hitsIn(run, words) {
   const [{ hits, more, pending, share }, { trials }] = await Promise.all([load("search", run, words), load("overview", run)]);
   return card(`${run}: ${more ? "the first " : ""}${hits.length} found${pending ? " so far" : ""}`,
     pending && notice("", `${Math.floor(100 * share)}% of the run has been searched. The rest is being prepared.`),
     hits.map(({ id, place, kind, text }) => h("div", { class: "hit" },
       link(placeName(located(run, place)), "stream", { ...located(run, place), event: id, mark: text[1] }),
-      h("small", {}, ` ${KINDS[kind]}; ${trials[place[0]] ? trialName(trials[place[0]], place[1]) : place[0]}`), h("p", {}, text[0], h("mark", {}, text[1]), text[2]))));
+      h("small", {}, ` ${KINDS[kind]}; ${trials[place[0]] ? trialName(trials[place[0]], place[1]) : place[0]}`),
+      h("p", {}, cutMark(text[0]), text[0], h("mark", {}, text[1]), text[2], cutMark(text[2])))));
 }
 
 views.search = async (at) => {

@@ -128,8 +128,9 @@ views.stream = async (at) => {
   const { labels, scores, state, move } = pane(at, page, step, plan);
   // A parent has no arms of a shadow test, only the game that they play again.
   const original = { ...here, run: parent, stream: isHeldOut(at.stream) ? at.stream : at.stream.split("|").pop() };
+  const short = shortNames(labels, 80);
   const moves = steps.slice(1).map((held, n) => {
-    const made = held.find(isMove), who = labels.length > 1 ? `${labels[made.seat ?? 0]}: ` : "";
+    const made = held.find(isMove), who = labels.length > 1 ? `${short.get(labels[made.seat ?? 0])}: ` : "";
     return link(`${n + 1}. ${who}${moveText(made).slice(0, 80)}`, "stream", { ...here, step: n + 1 },
       { "aria-current": n + 1 === step && "step", tabindex: -1, class: (made.refused || made.cause) && "fault" });
   });
@@ -150,9 +151,9 @@ views.compare = async (at) => {
   return [h("h1", {}, "Side by side"),
     h("p", {}, parting < 0 ? "Every move and result is the same." : link(`They first differ at move ${parting}`, "compare", { ...at, step: parting })),
     stepper("compare", at, step, last),
-    h("div", { class: "pair" }, sides.map((side, n) => {
+    h("div", { class: "pair sides" }, sides.map((side, n) => {
       const { labels, scores, state, move } = pane(side, pages[n], step, plans[n]);
-      return h("div", {}, h("h2", {}, link(placeName(side, labels), "stream", { ...located(side.run, placeOf(side)), step })),
-        title(side, plans[n])[1], scores, state, move);
+      return h("div", {}, h("div", {}, h("h2", {}, link(placeName(side, labels), "stream", { ...located(side.run, placeOf(side)), step })),
+        title(side, plans[n])[1], scores), state, move);
     }))];
 };

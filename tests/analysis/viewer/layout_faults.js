@@ -1,4 +1,4 @@
-// Text that is clipped, covered or too small, and boxes that overflow.
+// Text that is clipped, covered or too small, labels that read the same, and boxes that overflow.
 () => {
   const faults = [], box = (node) => node.getBoundingClientRect(), width = document.documentElement.clientWidth;
   if (document.documentElement.scrollWidth > width) faults.push("the page scrolls sideways");
@@ -17,9 +17,11 @@
       if (left < frame.left - 1 || right > frame.right + 1 || top < frame.top - 1 || bottom > frame.bottom + 1) faults.push(`clipped: ${said}`);
       if (Math.hypot(a, b) * parseFloat(getComputedStyle(text).fontSize) < 11) faults.push(`tiny: ${said}`);
       if (texts.some((other) => other !== text && covers(text, other))) faults.push(`covered: ${said}`);
+      const isTwin = (other) => other !== text && other.firstChild.data === said && other.getAttribute("text-anchor") === text.getAttribute("text-anchor");
+      if (texts.some(isTwin)) faults.push(`repeated: ${said}`);
     }
   }
-  for (const node of document.querySelectorAll(".card, .notice, .contrast > div, .tiles > div, .filters")) {
+  for (const node of document.querySelectorAll(".card, .notice, .contrast > div, .tiles > div, .filters, .wide:has(> table), .band")) {
     if (!node.matches(".moves") && node.scrollWidth > node.clientWidth + 1) faults.push(`overflows: ${node.textContent.slice(0, 60)}`);
   }
   for (const cell of document.querySelectorAll("td")) {

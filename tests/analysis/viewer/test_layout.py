@@ -7,10 +7,12 @@ from playwright.sync_api import expect
 from kibitz.analysis import export
 from kibitz.engine import run
 from support.bids import bids
+from support.studies import study
 from support.viewing import click, column, first_episode, go, play, says
 
 FAULTS = Path(__file__).with_name("layout_faults.js").read_text()
 LABELS = [f"Meta-Llama-3.1-405B-Instruct-Turbo-{n}" for n in range(11)] + ["深度求索" * 6]
+PHONE = {"width": 390, "height": 664}
 SOCIAL = {"conditions": ["social"], "repeats": 1}
 
 
@@ -36,6 +38,7 @@ def test_nothing_is_clipped_covered_or_tiny(page, address, runs, size, width):
     episode = first_episode(runs[size])
     trial = {"trial": episode["trial"]}
     for view, at, drawn in [
+        ("runs", {}, "h1:text-is('Runs')"),
         ("run", {}, ".finding"),
         ("contrasts", {}, "h1:text-is('Contrasts')"),
         ("episodes", {}, "h1:text-is('Episodes')"),
@@ -61,10 +64,18 @@ def test_the_measure_of_layout_finds_faults(page, address, runs):
       first.setAttribute("y", second.getAttribute("y"));
       third.setAttribute("x", -90);
       third.style.fontSize = "5px";
+      third.textContent = second.textContent;
       document.querySelector(".finding").style.minWidth = "3000px";
     }""")
     kinds = {fault.partition(":")[0] for fault in page.evaluate(FAULTS)}
-    assert kinds == {"covered", "clipped", "tiny", "overflows", "the page scrolls sideways"}
+    assert kinds == {
+        "covered",
+        "clipped",
+        "tiny",
+        "repeated",
+        "overflows",
+        "the page scrolls sideways",
+    }
 
 
 @pytest.mark.slow
@@ -100,3 +111,59 @@ def test_a_newcomer_among_a_thousand_leads_to_its_parent_and_its_episodes(page, 
     says(page, f"20 of 1,000 players nearest to {row['label']}")
     click(page, "Its episodes")
     expect(column(page, 1)).to_have_text([f"Episode 1 of {row['label']}"])
+
+
+@pytest.mark.slow
+def test_a_table_keeps_its_columns_and_its_place_when_the_window_narrows(page, address, runs):
+    go(page, address, "players", run=runs[12].name, trial=first_episode(runs[12])["trial"])
+    expect(column(page, 1)).to_have_text(LABELS)
+    page.set_viewport_size(PHONE)
+    expect(page.locator(".network")).to_have_attribute("width", "320")
+    assert page.evaluate(FAULTS) == []
+    heading = column(page, 3).first.evaluate("(td) => getComputedStyle(td, '::before').content")
+    assert "Sees" in heading
+    click(page, "Sees")
+    expect(page.get_by_role("link", name="Sees ↓")).to_be_in_viewport()
+
+
+@pytest.mark.slow
+def test_names_that_differ_in_the_middle_stay_apart_and_leave_room(page, address, folder):
+    labels = [f"Meta-Llama-3.1-{size}B-Instruct-Turbo" for size in (8, 70, 405)]
+    options = {"splendor": {"seats": 3, "turn_cap": 12}}
+    settings = {"arenas": ["splendor"], "options": options, "history": {"network": "ring"}}
+    settings = study(agents=dict.fromkeys(labels, "script/greedy"), rounds=1, **SOCIAL, **settings)
+    at = first_episode(play(folder / "alike.db", settings).result()) | {"run": "alike.db"}
+    page.set_viewport_size(PHONE)
+    go(page, address, "players", **at)
+    expect(page.locator(".network text")).to_contain_text(["405B", "70B", "8B"])
+    go(page, address, "stream", step=30, **at)
+    moves = page.locator(".moves a")
+    expect(moves).to_have_count(36)
+    assert page.evaluate(FAULTS) == []
+    assert len({text.split()[1] for text in moves.all_text_contents()}) == 3
+    assert moves.evaluate_all("(all) => all.every((a) => a.scrollWidth <= a.clientWidth)")
+    page.get_by_role("heading", name="Move 30").scroll_into_view_if_needed()
+    expect(page.get_by_role("link", name="Next →")).to_be_in_viewport()
+
+
+@pytest.mark.slow
+def test_an_agent_has_one_colour_on_every_page(page, address, runs):
+    at = {"run": runs[12].name, "trial": first_episode(runs[12])["trial"]}
+    colours = set()
+    for view, more, drawn in [
+        ("run", {}, f".chart a[aria-label^='{LABELS[2]},']"),
+        ("players", {}, f".network a[aria-label='{LABELS[2]}']"),
+        ("influence", {"player": LABELS[2]}, f".map a[aria-label^='{LABELS[2]},']"),
+    ]:
+        go(page, address, view, **at, **more)
+        point = page.locator(f"{drawn} circle").first
+        colours.add(point.evaluate("(circle) => getComputedStyle(circle).fill"))
+    assert len(colours) == 1
+
+
+def test_a_scale_of_nearly_equal_scores_has_distinct_labels(page, address):
+    page.goto(address)
+    for values in [0], [-200], [15_000, 15_003], [0.5, 0.50001]:
+        marks, labels = page.evaluate("(all) => [ticks(all), ticks(all).map(brief)]", values)
+        assert len(set(labels)) == len(labels) > 2
+        assert marks[0] < values[0] <= values[-1] < marks[-1]

@@ -131,6 +131,39 @@ def test_a_fork_is_shown_with_its_channel_and_its_swap(page, address, folder, fo
     says(page, "channel top-1, bonus")
 
 
+@pytest.mark.slow
+def test_each_curve_of_a_fork_lies_beside_the_same_trials_of_its_parent(page, address, folder):
+    settings = bids({"ada": "random", "bo": "high"}, conditions=["self"], channels=["full", "none"])
+    parent = play(folder / "selves.db", settings).result()
+    aside(fork, parent, folder / "swapped.db", 2, swap={"ada": "script/high"}).result()
+    go(page, address, "run", run="swapped.db")
+    says(page, "What limits the findings")
+    click(page, "Show both")
+    cards = page.locator(".pair .card")
+    expect(cards).to_contain_text(["selves.db:", "swapped.db:"] * 4)
+    expect(cards.first).to_be_in_viewport()
+    starts = [card.locator("a").first.get_attribute("aria-label") for card in cards.all()]
+    assert starts[::2] == starts[1::2]
+    assert [card.locator("g:has(a)").count() for card in cards.all()] == [1] * 8
+
+
+def test_a_run_without_contrasts_says_so(page, address, folder):
+    play(folder / "alone.db", study(agents={"ada": "script/greedy"}, **SOLO)).result()
+    go(page, address, "contrasts", run="alone.db")
+    says(page, "This run has no contrasts.")
+
+
+def test_a_refresh_that_loses_the_server_keeps_the_page(page, address, found):
+    go(page, address, "trials", run=found.name)
+    says(page, "repeat 4")
+    page.route(
+        "**/data?*",
+        lambda route: route.fulfill(json="new") if "pulse" in route.request.url else route.abort(),
+    )
+    expect(page.locator("#trouble")).to_contain_text("Start it again with kibitz view")
+    says(page, "repeat 4")
+
+
 def test_a_shadow_arm_is_compared_with_the_game_that_it_plays_again(page, address, folder):
     settings = bids({"ada": "random", "bo": "high"}, AUCTION, conditions=["social"], repeats=1)
     parent = play(folder / "league.db", settings).result()

@@ -51,6 +51,7 @@ def test_a_search_sees_through_escapes_and_case(page, address, escaped, typed, w
 
 def test_a_hit_is_unfolded_and_back_returns_to_it(page, address, escaped):
     go(page, address, "search", run=escaped.name, q="free space")
+    expect(page.locator(".hit p").first).to_have_text(re.compile("^….*Free space.*…$", re.S))
     hit = page.locator(".hit a").nth(20)
     hit.scroll_into_view_if_needed()
     assert (scrolled := page.evaluate("scrollY")) > 500
