@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from statistics import fmean
 from typing import NamedTuple
 
-from ..engine.log.reader import Store
+from ..engine.log.events import Failed
 from ..engine.printing import heading
 from ..engine.spending.bill import Charge
 from .contrasts.metrics import METRICS, OF_HELD_OUT, metric_of
@@ -18,20 +18,8 @@ from .summary.scores import Scores
 
 FAULT_THRESHOLD = 0.1
 REDRAWN = "output_limit", "lowered_limit"
+_REPLACED_AT_ANY_LENGTH = "output_limit", "never_longer"
 _TRACE = 0.001
-_REPLACED_BY_SHORTER = """
-    SELECT json_extract(cut, '$.model') FROM (
-        SELECT *, CAST(body AS TEXT) AS cut FROM events WHERE kind = 'failed'
-    ) f
-    WHERE CASE json_extract(cut, '$.fault') WHEN 'output_limit' THEN 1 WHEN 'lowered_limit' THEN (
-        SELECT coalesce(
-            json_extract(CAST(r.body AS TEXT), '$.usage.output')
-            < json_extract(cut, '$.usage.output'), 1
-        )
-        FROM events r WHERE (r.trial, r.round, r.stream) = (f.trial, f.round, f.stream)
-        AND +r.kind = 'replied' AND r.id > f.id ORDER BY r.seq LIMIT 1
-    ) END
-"""
 MOST_NAMED = 5
 MOST_ALIKE = 6
 
@@ -97,9 +85,9 @@ def of_particulars(history: Iterable[HistoryUse], effects: Sequence[Effect]) -> 
     yield from briefly("extreme scores may carry a gain or a loss", sign_caveats(effects))
 
 
-def of_redraws(store: Store, charges: Iterable[Charge]) -> Iterator[tuple[str, bool]]:
+def of_redraws(failures: Iterable[Failed], charges: Iterable[Charge]) -> Iterator[tuple[str, bool]]:
     """A sentence for each model whose long replies were lost, and whether that is over a trace."""
-    cut = Counter(model for (model,) in store.query(_REPLACED_BY_SHORTER))
+    cut = Counter(f.model for f in failures if f.fault in _REPLACED_AT_ANY_LENGTH)
     calls = Counter(charge.model for charge in charges if charge.is_reply) if cut else cut
     for model, n in cut.items():
         text = (

@@ -208,7 +208,7 @@ def _report(run: RunData, influence: bool) -> Report:
     rows = [one.row for own in contrasts.values() for one in own]
     slopes = of("arena", "ls") if run.normalised else []
     judging = (line for cell in cells for line in judging_caveats(store, cell.study))
-    redraws = list(caveats.of_redraws(store, (c for _, c in run.billed)))
+    redraws = list(caveats.of_redraws((f for _, f in failures), (c for _, c in run.billed)))
     limits = [
         *caveats.briefly("events may be missing", [LACKS_ITS_END] * store.may_lack_its_end),
         *caveats.briefly("the served models are in doubt", serving_caveats(served)),

@@ -19,8 +19,6 @@ if TYPE_CHECKING:
     from .client import Call
 
 _GATEWAY_TIME_OUTS = (504, 524)
-_LOWERED = "cut off at a limit that the cap lowered"
-_TOO_SHORT = "shorter than the reply that the cap cut off, so it cannot stand for that"
 
 
 class Billing:
@@ -28,7 +26,7 @@ class Billing:
         self.capped = budget.cap_usd is not None
         self._route, self._budget = route, budget
         self._start = SlowStart(deadline_s)
-        self._limits = OutputLimits(route, known)
+        self._limits = OutputLimits(route, known, self.capped)
         self._watches_lengths = self.capped or bool(known.default_limit)
         self._most_calls = 1
         """That have been in flight or waiting at once."""
@@ -74,9 +72,7 @@ class Billing:
             budget.give_back(held)
 
     def _least(self, call: "Call") -> int | None:
-        if not call.room:
-            return None
-        return self._limits.least(call, self._affordable(call, 1) >= self._limits.unlimited_tokens)
+        return call.room and self._limits.least(call, self._affordable(call, 1))
 
     def _affordable(self, call: "Call", calls: int) -> float:
         """In output tokens, for each of so many calls like this one."""
@@ -105,18 +101,10 @@ class Billing:
     def fault_of_length(
         self, call: "Call", reply: Reply, fault: ProviderError | None
     ) -> ProviderError | None:
-        """`fault`, unless the cap has cut this reply off, or did so to one that was longer."""
-        room, usage, limit = call.room, reply.usage, self._limits.of(call) or 0
-        cut = fault if fault and fault.cause == "output_limit" else None
-        # Some servers say that a reply has finished, whatever stopped it.
-        is_at_limit = cut.tokens > 0.9 * limit if cut else usage and usage.output == limit
-        if self.capped and is_at_limit and self._limits.is_lowered(call):
-            return ProviderError("lowered_limit", _LOWERED, tokens=limit)
-        if cut:
+        fault = self._limits.fault_in(call, reply, fault)
+        if fault and fault.cause == "output_limit":
             self._watches_lengths = True
-            self._limits.outgrown(call, cut.tokens)
-        elif not fault and room and room.redraws_left and usage and usage.output <= room.cut_at:
-            return ProviderError("too_short", _TOO_SHORT)
+            self._limits.outgrown(call, fault.tokens)
         return fault
 
     def _worst_case(self, call: "Call") -> float:

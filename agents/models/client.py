@@ -234,6 +234,7 @@ class Client:
             cause = fault.cause if is_lost and fault.cause == "retry" else "rejected"
             failed = Failed(call.agent, self._id, cause, fault.message, reply.usage, usd, held)
             found = {"fault": fault.cause, "served": reply.served, "body": Raw(body)}
+            found |= {"cut_at": fault.tokens} if fault.cause == "lowered_limit" else {}
             self._billing.failed(call, replace(failed, lost=cause != "rejected", **found))
             raise fault
         self._billing.replied(reply.usage, usd, held)

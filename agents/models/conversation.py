@@ -25,6 +25,7 @@ _SHARE_KEPT = 0.6
 _REPEATS_OF_A_CUT = 2
 _TRIMS_ON_A_GUESS = 2
 _UNTRIED = Room()
+_TOO_SHORT = "too_short", "never_longer"
 
 Objection = Callable[[Reply], str | None]
 
@@ -77,6 +78,8 @@ class Conversation:
             logged = stream.upcoming()
             change = logged or self._change_ahead()
             if not isinstance(change, (Trimmed, Adapted)):
+                if not logged and (earlier := stream.failures_before_resume()):
+                    room = Room.left_by(earlier)
                 fields = (
                     logged.fields if isinstance(logged, Replied) else self._fields(again, limit)
                 )
@@ -89,7 +92,7 @@ class Conversation:
                     continue
                 except CallFailed as failed:
                     if further := room.after(failed.cause, failed.tokens):
-                        room, again = further, again or failed.cause == "too_short"
+                        room, again = further, again or failed.cause in _TOO_SHORT
                         continue
                     failures[failed.cause] += 1
                     if self._is_worth_repeating(failed, failures[failed.cause]):

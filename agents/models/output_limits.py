@@ -5,16 +5,17 @@ is drawn again until one comes that is longer than the cut. Replies then have th
 the scores, that they have with no cap. Taking the first redraw would favour short ones.
 """
 
+from collections.abc import Iterable
 from math import inf
 from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
-from ...engine.log.events import MODELS, Lengths
+from ...engine.log.events import MODELS, Failed, Lengths
 from .config.routes import Route
 from .wire.base import Reply
-from .wire.errors import Cause
+from .wire.errors import ProviderError
 
 if TYPE_CHECKING:
     from .client import Call
@@ -27,8 +28,10 @@ _SHORT_TOKENS = 256
 _TIMES_THE_LONGEST = 2
 _TIMES_THE_CUT = 8
 """Wide, since each further cut of one call wastes all that it wrote."""
-MOST_REDRAWS = 16
+_MOST_REDRAWS = 100
 """For a longer reply. Without a bound, one rare long reply could cost as much as the study."""
+_LOWERED = "cut off at a limit that the cap lowered"
+_SHORT = "shorter than the reply that the cap cut off, so it cannot stand for that"
 
 
 class Room(Struct, frozen=True):
@@ -38,19 +41,27 @@ class Room(Struct, frozen=True):
     """Where its last reply was cut off."""
     redraws_left: int = 0
     """How many more replies are rejected for being no longer than that."""
-    may_fall: bool = True
-    """False once it was refused under a lowered limit."""
+    refusals: int = 0
+    """Under lowered limits. After one it has the lowest that will do, and after two full room."""
 
-    def after(self, cause: Cause, tokens: int) -> "Room | None":
+    def after(self, cause: str, tokens: int) -> "Room | None":
         """For the next attempt, if this failure calls for another draw."""
-        if cause == "too_short":
-            return replace(self, redraws_left=self.redraws_left - 1)
+        if cause in ("too_short", "never_longer"):
+            return replace(self, redraws_left=max(self.redraws_left - 1, 0))
         if cause == "lowered_limit":
-            return replace(self, cut_at=tokens, redraws_left=MOST_REDRAWS - 1)
+            return replace(self, cut_at=tokens, redraws_left=_MOST_REDRAWS)
         # For as long as more room brings a longer reply, it is worth having.
-        if cause == "output_limit" and tokens > 1.5 * self.cut_at:
+        if cause == "output_limit" and (self.redraws_left or tokens > 1.5 * self.cut_at):
             return replace(self, cut_at=tokens, redraws_left=0)
         return None
+
+    @classmethod
+    def left_by(cls, failures: Iterable[Failed]) -> "Room":
+        """For a call that was being drawn again when the run stopped."""
+        room = cls()
+        for failure in failures:
+            room = room.after(failure.fault, failure.cut_at) or room
+        return room if room.redraws_left else cls()
 
 
 class OtherLimit(Exception):
@@ -60,9 +71,9 @@ class OtherLimit(Exception):
 class OutputLimits:
     """What money allows goes in powers of two, so that a waiting call keeps its limit."""
 
-    def __init__(self, route: Route, known: Lengths) -> None:
+    def __init__(self, route: Route, known: Lengths, is_capped: bool) -> None:
         self.known = known
-        self._route = route
+        self._route, self._is_capped = route, is_capped
         self._uncapped: int | None = route.passing_fields().get(route.limit_field)
         self.unlimited_tokens = min(route.window_tokens or _UNLIMITED_TOKENS, _UNLIMITED_TOKENS)
         self._most = MOST_TOKENS
@@ -105,26 +116,32 @@ class OutputLimits:
         is_a_share = route.provider.vendor == "openrouter" and self.known.reasons
         return is_a_share or bool(route.thinking_tokens)
 
-    def least(self, call: "Call", is_full_payable: bool) -> int | None:
-        """The lowest limit that money may bring this call to. None if it must have full room."""
-        assert call.room
-        usual, cut_at = self._route.output_limit, call.room.cut_at
-        is_known = call.stream.place.purpose in self._purposes
-        if is_known and call.room.may_fall and not self._steers_reasoning:
-            limit = max(self._needed, _TIMES_THE_CUT * cut_at)
-            if limit <= self._highest_lowered:
-                return limit
-        # The only other way is to stop, for want of money for a limit that nobody has set.
-        is_last_resort = not (is_full_payable or self._uncapped)
-        return usual if is_last_resort and max(self._needed, 2 * cut_at) <= usual else None
+    def least(self, call: "Call", payable: float) -> int | None:
+        """The lowest limit that money may bring this call to. None if it must have full room.
+
+        `payable` is the tokens that there is money for, if the call goes alone.
+        """
+        room = call.room or Room()
+        if room.refusals > 1 or (self._steers_reasoning and (self._uncapped or room.refusals)):
+            return None
+        usual, wanted = self._route.output_limit, max(self._needed, _TIMES_THE_CUT * room.cut_at)
+        is_known = call.stream.place.purpose in self._purposes or room.refusals or room.cut_at
+        most = min(self._highest_lowered, _rounded_down(payable))
+        if is_known and not self._steers_reasoning and wanted <= most:
+            return wanted
+        if payable >= (self.full or self.unlimited_tokens) or (self._uncapped and not room.cut_at):
+            return None
+        # The only other way is to stop, for want of money for a limit that the user has not set.
+        limit = usual if self._steers_reasoning else min(most, wanted if is_known else usual)
+        return limit if limit > max(self.known.longest, room.cut_at, _SHORT_TOKENS) else None
 
     def choose(self, call: "Call", least: int | None = None, affordable: float = inf) -> int | None:
         """`affordable` is in tokens."""
-        limit, cut_at = self.full, call.room.cut_at if call.room else 0
+        limit, (cut_at, _, refusals) = self.full, astuple(call.room or Room())
         if least and max(least, affordable) < (limit or self.unlimited_tokens):
-            spare = 1 << int(max(affordable, 1)).bit_length() - 1
-            is_free = call.room and call.room.may_fall and not self._steers_reasoning
-            return min(max(least, spare), self._highest_lowered) if is_free else least
+            if refusals or self._steers_reasoning:
+                return least
+            return max(least, min(_rounded_down(affordable), self._highest_lowered))
         if cut_at and self.known.default_limit and not self._route.settings.max_tokens:
             return max(limit or 0, min(2 * cut_at, max(MOST_TOKENS, cut_at)))
         return limit
@@ -137,18 +154,34 @@ class OutputLimits:
         if not (usage and usage.output):
             return
         self._purposes.add(call.stream.place.purpose)
+        if limit and usage.output - (usage.reasoning or 0) <= limit < usage.output:
+            self._learn(call, reasons_past_limit=True)
         if usage.output > max(self.known.longest, _SHORT_TOKENS):
             self._learn(call, longest=usage.output)
         if limit and 2 * usage.output > limit and not self.is_lowered(call):
             self.outgrown(call, limit)
 
+    def fault_in(
+        self, call: "Call", reply: Reply, fault: ProviderError | None
+    ) -> ProviderError | None:
+        """`fault`, unless a lowered limit has cut this reply off, or did so to a longer one."""
+        room, usage, limit = call.room or Room(), reply.usage, self.of(call) or 0
+        tokens = usage.output if usage else 0
+        if usage and self.known.reasons_past_limit:
+            tokens -= usage.reasoning or 0
+        # Servers may miscount a reply that they cut, or say that it has finished.
+        is_cut = reply.finish == "length" and not 0 < tokens < limit // 2
+        is_prompt_cut = fault and fault.cause == "context_overflow" and fault.tokens
+        if self.is_lowered(call) and (is_cut or tokens == limit) and not is_prompt_cut:
+            return ProviderError("lowered_limit", _LOWERED, tokens=limit)
+        if room.redraws_left and 0 < tokens <= room.cut_at and not fault:
+            return ProviderError("too_short" if room.redraws_left > 1 else "never_longer", _SHORT)
+        return fault
+
     def outgrown(self, call: "Call", tokens: int) -> None:
         """A reply was cut off at so many tokens or came near to that, and not for the cap."""
-        if (
-            call.room
-            and tokens
-            and not (self._route.settings.max_tokens or self.known.default_limit)
-        ):
+        is_known = self._route.settings.max_tokens or self.known.default_limit
+        if call.room and tokens and not is_known:
             self._learn(call, default_limit=tokens)
 
     def refused(self, call: "Call") -> Room | None:
@@ -163,16 +196,20 @@ class OutputLimits:
             if is_ours or self.choose(call) != limit:
                 return call.room
         # With the limit counted against the window, a prompt that fits with no cap is refused.
-        return replace(call.room, may_fall=False) if is_ours and call.room.may_fall else None
+        return replace(call.room, refusals=call.room.refusals + 1) if is_ours else None
 
     def of(self, call: "Call") -> int | None:
         limit = call.fields.get(self._route.limit_field)
         return limit if isinstance(limit, int) else None
 
     def is_lowered(self, call: "Call") -> bool:
-        return bool(call.room) and (self.of(call) or inf) < (self.full or inf)
+        return self._is_capped and bool(call.room) and (self.of(call) or inf) < (self.full or inf)
 
     def _learn(self, call: "Call", **facts: Any) -> None:
         if (known := replace(self.known, **facts)) != self.known:
             self.known = known
             call.stream.note(known, place=MODELS)
+
+
+def _rounded_down(tokens: float) -> int:
+    return 1 << int(min(max(tokens, 1), 2**30)).bit_length() - 1

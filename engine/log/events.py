@@ -367,6 +367,8 @@ class Failed(Event, frozen=True, tag="failed"):
     served: str = ""
     body: Raw = Raw(b"null")
     """The reply that was rejected."""
+    cut_at: int = 0
+    """With the fault `lowered_limit`: that limit."""
 
 
 class Served(Event, frozen=True, tag="served"):
@@ -383,6 +385,8 @@ class Lengths(Event, frozen=True, tag="lengths"):
     longest: int = 0
     """In tokens. 0 while all are short."""
     reasons: bool = False
+    reasons_past_limit: bool = False
+    """Whether its server leaves reasoning out of the output limit."""
     default_limit: int = 0
     """A limit that calls have even with no cap, which one has reached or come near."""
 

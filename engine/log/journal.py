@@ -15,6 +15,7 @@ from .events import (
     Abandoned,
     Effect,
     Event,
+    Failed,
     Piece,
     Place,
     Replied,
@@ -137,6 +138,7 @@ class Stream:
         self._journal = journal
         self._log = journal.log
         self._logged = logged
+        self._is_new = True
         self._peeked: tuple[int, Event] | None = None
         self._requests: defaultdict[int, Requests] = defaultdict(Requests)
         self._recent: deque[tuple[int, bytes]] = deque(maxlen=4)
@@ -184,6 +186,11 @@ class Stream:
         if self._peeked is None or self._peeked[0] != self.seq:
             self._peeked = self.seq, decode(self._intact_row().body)
         return self._peeked[1]
+
+    def failures_before_resume(self) -> list[Failed]:
+        """An earlier session's attempts at the effect that is now due. They are given once."""
+        is_due, self._is_new = self._is_new and self.seq == len(self._logged), False
+        return self.store.latest_failures(self.place) if is_due else []
 
     async def effect(
         self,

@@ -30,6 +30,7 @@ from .events import (
     FORMAT_VERSION,
     STUDY,
     Event,
+    Failed,
     Finished,
     Opened,
     Place,
@@ -265,6 +266,16 @@ class Store:
         """A stream's results, without those that were taken back."""
         void = void_positions(rows := self.all_rows(place))
         return [row for row in rows if row.seq not in void] if void else rows
+
+    def latest_failures(self, place: Place) -> list[Failed]:
+        """A stream's failed attempts since its last result."""
+        query = (
+            "SELECT body FROM events WHERE (trial, round, stream) = (?1, ?2, ?3) AND seq IS NULL"
+            " AND +kind = 'failed' AND id > coalesce((SELECT id FROM events"
+            " WHERE (trial, round, stream) = (?1, ?2, ?3) AND seq IS NOT NULL"
+            " ORDER BY seq DESC LIMIT 1), 0) ORDER BY id"
+        )
+        return [msgspec.json.decode(body, type=Failed) for (body,) in self.query(query, place)]
 
     def last(self, place: Place) -> Row | None:
         query = f"{_ROWS} ORDER BY seq DESC LIMIT 1"

@@ -26,6 +26,7 @@ Cause = Literal[
     "output_limit",
     "lowered_limit",
     "too_short",
+    "never_longer",
     "other_model",
     "unusable",
 ]

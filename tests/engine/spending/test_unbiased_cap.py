@@ -94,22 +94,70 @@ def test_a_sampled_model_keeps_its_share_of_long_replies(server, tmp_path, model
     assert replay(path).ok
 
 
-def test_a_long_reply_that_never_comes_again_costs_few_draws_and_is_reported(server, tmp_path):
-    server.respond, path = writes(lambda _: 9000 if server.count == 3 else 20), tmp_path / "a.db"
+def test_a_long_reply_that_never_comes_again_costs_100_draws_and_is_reported(server, tmp_path):
+    server.respond, path = writes(lambda _: 39_000 if server.count == 60 else 20), tmp_path / "a.db"
 
-    run(crowd(server, 1, rollouts=10, max_tokens=40_000), path)
+    run(crowd(server, 2, rollouts=20, max_tokens=40_000), path)
 
     faults = [event["fault"] for event in logged(path, "failed") if event["cause"] == "rejected"]
-    assert faults == ["lowered_limit"] + ["too_short"] * 15
+    assert faults == ["lowered_limit"] + ["too_short"] * 99 + ["never_longer"]
     assert set(lengths(path)) == {20}
     assert len(warnings(path)) == 1
 
 
-def test_a_seeded_model_gets_a_new_seed_once_its_redraw_was_too_short(server, tmp_path):
-    server.respond = writes(lambda _: 9000 if server.count == 3 else 20)
-    model = {"max_tokens": 10_000, "seed": 1, "price": {"input": 0, "output": 15}}
+ALONE = {"rollouts": 1, "max_tokens": 10_000, "price": {"input": 0, "output": 15}}
+"""With $0.29, its limit falls to 8,192."""
 
-    run(crowd(server, 0.29, rollouts=1, **model), tmp_path / "run.db")
+
+def nearly_free(respond):
+    return lambda request: with_more_usage(respond(request), request, cost=1e-6)
+
+
+@pytest.mark.parametrize("cap", [0.29, None])
+def test_a_resume_goes_on_drawing_for_a_longer_reply(server, tmp_path, cap):
+    answer, path = writes(lambda _: 9000 if server.count in (3, 9) else 20), tmp_path / "run.db"
+    server.respond = lambda request: Raw(401) if server.count == 6 else answer(request)
+    with pytest.raises(RunSuspended):
+        run(crowd(server, 0.29, **ALONE), path)
+
+    run(crowd(server, cap and 2 * cap, **ALONE), path)
+
+    assert lengths(path)[:4] == [20, 20, 9000, 20]
+
+
+@pytest.mark.parametrize("counted", [0, 7600], ids=["none", "too few"])
+def test_a_cut_reply_whose_tokens_are_miscounted_trims_nothing(server, tmp_path, counted):
+    def respond(request):
+        if server.count == 3:
+            return Answer("So", finish="length", output_tokens=counted)
+        return replace(steady(request), output_tokens=9000 if server.count == 5 else 20)
+
+    server.respond = nearly_free(respond)
+
+    path = run(crowd(server, 0.29, **ALONE), tmp_path / "run.db")
+
+    assert (lengths(path)[:3], logged(path, "trimmed")) == ([20, 20, 9000], [])
+
+
+def test_reasoning_outside_the_limit_does_not_make_a_redraw_longer(server, tmp_path):
+    def respond(request):
+        said, thought = {3: (8192, 100), 4: (20, 9000), 5: (9000, 0)}.get(server.count, (20, 0))
+        answer = Answer("So", finish="length") if server.count == 3 else steady(request)
+        answer = replace(answer, output_tokens=said + thought)
+        usage = {"completion_tokens_details": {"reasoning_tokens": thought}, "cost": 1e-6}
+        return with_more_usage(answer, request, **usage)
+
+    server.respond = respond
+
+    path = run(crowd(server, 0.29, **ALONE), tmp_path / "run.db")
+
+    assert lengths(path)[:3] == [20, 20, 9000]
+
+
+def test_a_seeded_model_gets_a_new_seed_once_its_redraw_was_too_short(server, tmp_path):
+    server.respond = nearly_free(writes(lambda _: 9000 if server.count in (3, 9) else 20))
+
+    run(crowd(server, 0.29, seed=1, **ALONE), tmp_path / "run.db")
 
     cut, *redraws = (request.json["seed"] for request in server.requests[2:8])
     assert redraws[0] == cut
@@ -169,18 +217,21 @@ def test_with_no_money_for_a_longer_reply_the_run_stops(server, tmp_path):
     "refusal",
     ["max_tokens is above the maximum", "This model's maximum context length is 9000 tokens"],
 )
-def test_a_server_that_refuses_a_lowered_limit_has_no_prompt_trimmed(server, tmp_path, refusal):
+@pytest.mark.parametrize(("cap", "late_room"), [(10, 300), (1, 600)], ids=["ample", "tight"])
+def test_a_server_that_refuses_a_lowered_limit_has_no_prompt_trimmed(
+    server, tmp_path, refusal, cap, late_room
+):
     def respond(request):
-        room = 9000 if len(request.messages) < 6 else 300
+        room = 3000 if len(request.messages) < 6 else late_room
         return error(400, refusal) if (limit_of(request) or 0) > room else steady(request)
 
     server.respond = steady
     free = run(crowd(server, rollouts=8, days=5), tmp_path / "free.db")
     server.respond = respond
 
-    path = run(crowd(server, 10, rollouts=8, days=5), tmp_path / "run.db")
+    path = run(crowd(server, cap, rollouts=8, days=5), tmp_path / "run.db")
 
-    assert max(limits(server) - {None}) > 9000
+    assert max(limits(server) - {None}) > 3000
     assert (scores(path), logged(path, "trimmed")) == (scores(free), [])
 
 
