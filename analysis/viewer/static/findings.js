@@ -39,7 +39,7 @@ function analysed(found, draw) {
 const headline = (run, found) => analysed(found, () => card("What was found", note(found.scope),
   found.findings.map((finding) => h("div", { class: "finding" }, h("p", {}, finding.text), exampleLinks(run, finding))),
   found.findings.some(({ examples }) => examples.length) && note("The linked episodes are extremes of the round in which the gap opens. They are not typical ones."),
-  contrastRows(found.leading, found.contrasts), found.contrasts.length > 0 && links(link(`All ${figure(found.contrasts.length)} contrasts`, "contrasts", { run }))));
+  contrastRows(found.leading, found.contrasts), found.contrasts.length > 0 && links(link(`All ${figure(found.contrasts.length)} contrasts, of every metric`, "contrasts", { run }))));
 
 views.contrasts = async (at) => {
   const found = await load("findings", at.run);

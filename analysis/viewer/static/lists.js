@@ -41,7 +41,7 @@ function paged(view, at, rows, size = MOST_ROWS) {
 function fitTable(box) {
   const heads = [...box.querySelectorAll("th")].map((head) => head.textContent);
   for (const cell of box.querySelectorAll("td")) cell.dataset.heading = heads[cell.cellIndex] ?? "";
-  for (const fit of ["roomy", "wrapped", "stacked"]) {
+  for (const fit of ["roomy", "wrapped", "narrow", "stacked"]) {
     box.dataset.fit = fit;
     if (box.scrollWidth <= box.clientWidth) return;
   }

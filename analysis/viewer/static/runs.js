@@ -61,7 +61,8 @@ async function scoreCurves(at, plan) {
   const panels = shown.flatMap((panel) => (others ? [counterpart(panel, others, at.beside), panel] : panel)).map((panel) => linesOf(panel, names, colourOf));
   const scales = new Map(grouped(panels, (panel) => panel.trial.arena).map(([arena, held]) =>
     [arena, ticks(held.flatMap((panel) => panel.lines.flatMap((line) => line.points.map((point) => point.value))))]));
-  const chart = ({ lines, trial, shared, isHeldOut }) => curves(lines, { last: trial.rounds, marks: scales.get(trial.arena), shared, ...(isHeldOut && { first: 0, caption: "After round" }) });
+  const lastIn = (arena) => Math.max(...panels.map(({ trial }) => (trial.arena === arena ? trial.rounds : 0)));
+  const chart = ({ lines, trial, shared, isHeldOut }) => curves(lines, { last: lastIn(trial.arena), marks: scales.get(trial.arena), shared, ...(isHeldOut && { first: 0, caption: "After round" }) });
   return all.length > 0 && [h("h2", { "aria-current": Boolean(at.beside || at.from) && "true" }, "Mean score by round"), note("Plain means of finished episodes, on one scale for each arena. Choose a point to open its episodes."),
     controls, legend(names, colourOf), h("div", { class: at.beside ? "pair" : "panels" }, panels.map((panel) => card(at.beside ? `${panel.run}: ${panel.heading}` : panel.heading, chart(panel)))), pager];
 }

@@ -87,7 +87,7 @@ function pane(at, page, step, plan) {
     labels,
     scores: [Object.entries(page.swaps).map(([label, model]) => notice("", `Here ${label} is played by ${model}, in place of its own model.`)), end ? tiles([...end.seats.map((seat) => [`Final score, ${seat.label}`, figure(seat.outcome.score)]), ["Ending", end.ending]]) : note(all.some((event) => event.kind === "abandoned") ? "Given up." : "Not finished yet.")],
     state: drawn || card("Logged text", pre(seen?.view ?? seen?.result ?? seen?.scene ?? "Nothing yet.")),
-    move: card(now ? `Move ${now}${mover}` : "Start", !now && note("Step with the arrow keys."), entries(steps[now], at, page)),
+    move: card(now ? `Move ${now}${mover}` : "Start", !now && note("Step with Next, or with the arrow keys."), entries(steps[now], at, page)),
   };
 }
 

@@ -183,6 +183,8 @@ def test_an_influence_test_names_its_author_and_its_arms(page, address, folder):
     aside(influence, parent, folder / "influence.db", author="bo").result()
     go(page, address, "run", run="influence.db")
     expect(page.locator(".origin")).to_contain_text("with and without the records of bo")
+    click(page, "Show both")
+    expect(page.locator(".pair .chart")).to_have_text([re.compile("12Round")] * 2)
     click(page, "All episodes")
     click(page, "Episode 1 of ada (without")
     says(page, "Episode 1 of ada (without the author's records), round 2")
