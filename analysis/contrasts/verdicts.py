@@ -140,13 +140,16 @@ def findings(
     return [found[key] for key in keys]
 
 
+_TOO_FEW = f"a verdict needs at least {FEWEST_REPEATS} repeats"
+
+
 def _finding(claim: Claim, plan: Plan, level: float) -> Finding:
     row = Finding(alpha=level, extensions=plan.extensions, provisional=not plan.is_played)
     if claim.sample is None:
         return replace(row, note=claim.obstacle)
     row = replace(row, repeats=len(claim.sample.values))
     if row.repeats < 2:
-        return replace(row, note="needs at least 2 repeats")
+        return replace(row, note=_TOO_FEW)
     low, high, p, sd, floor = map(float, tested(claim.sample, level))
     if np.isnan(p):
         return replace(row, note="the same in all repeats")
@@ -154,7 +157,7 @@ def _finding(claim: Claim, plan: Plan, level: float) -> Finding:
         (not plan.is_played, "provisional: part of the plan is played"),
         (plan.is_shrunk, "the plan was shrunk after its results"),
         (claim.obstacle, claim.obstacle),
-        (row.repeats < FEWEST_REPEATS, f"a verdict needs at least {FEWEST_REPEATS} repeats"),
+        (row.repeats < FEWEST_REPEATS, _TOO_FEW),
     )
     note = next((reason for holds, reason in reasons if holds), None)
     return replace(row, low=low, high=high, p=p, sd=sd, sd_floor=floor, note=note)

@@ -89,7 +89,7 @@ def test_teg_is_the_first_bracket_minus_the_second():
     cell, _ = gains_in(league([*duel(1, 1, 1), *duel(1, 2, 3, (1, 2.5, 2.5, 4))], "AB"))
 
     assert (cell.social_gain, cell.self_gain, cell.teg) == close(2 / 3, 0.0625, 0.6042)
-    assert (cell.low, cell.note) == (None, "needs at least 2 repeats")
+    assert (cell.low, cell.note) == (None, "a verdict needs at least 3 repeats")
 
 
 def test_teg_has_its_interval_over_repeats_and_holm_across_every_cell():

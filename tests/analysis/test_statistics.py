@@ -90,7 +90,7 @@ def test_one_repeat_drops_round_1_and_has_only_the_per_round_interval():
     assert (row.social, row.control, row.delta) == close(13, 10, 3)
     assert (row.round_low, row.round_high) == close(0.6771, 5.3229)
     assert (row.low, row.p, row.p_holm, row.verdict) == (None, None, None, None)
-    assert row.note == "needs at least 2 repeats"
+    assert row.note == "a verdict needs at least 3 repeats"
 
 
 def test_the_verdict_follows_the_interval_over_repeats_and_not_over_rounds():
