@@ -82,10 +82,13 @@ class Leagues:
         )
 
     def win_rates(self) -> list[WinRate]:
-        rounds: dict[int, list[Ranks]] = defaultdict(list)
+        """Of the pairs that met, which in a large league are few."""
+        met: dict[tuple[str, str], dict[int, list[Ranks]]] = defaultdict(lambda: defaultdict(list))
         for (_, number), games in self.games.items():
-            rounds[number] += games
-        games = [game for found in rounds.values() for game in found]
+            for game in games:
+                for pair in permutations(game, 2):
+                    met[pair][number].append(game)
+        numbers = sorted({number for _, number in self.games})
         return [
             WinRate(
                 self.arena,
@@ -93,9 +96,11 @@ class Leagues:
                 *pair,
                 *wins(games, *pair),
                 win_rate(games, *pair),
-                {number: win_rate(rounds[number], *pair) for number in sorted(rounds)},
+                {number: win_rate(met[pair][number], *pair) for number in numbers},
             )
             for pair in permutations(self.study.agents, 2)
+            if pair in met
+            for games in [[game for found in met[pair].values() for game in found]]
         ]
 
 
