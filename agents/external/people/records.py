@@ -13,7 +13,6 @@ from ....engine.log.events import Read
 
 TOOLS = ("list_history", "read_history", "search_history")
 _ENTRY = re.compile(r'^\{"id":.*\n?', re.MULTILINE)
-_ALLOWANCE = re.compile(r" You have \d+ history calls\.")
 _QUOTED = re.compile(r"^> (.*)", re.MULTILINE)
 
 
@@ -41,12 +40,7 @@ class Records(Struct, frozen=True):
     """What the last call said apart from records."""
 
 
-def introduction(opening: str) -> str:
-    """The start of a reading stage, less the records and the count, which the list shows."""
-    return _ALLOWANCE.sub("", _without_entries(opening))
-
-
-def _without_entries(text: str) -> str:
+def without_entries(text: str) -> str:
     return _ENTRY.sub("", text)
 
 
@@ -57,7 +51,7 @@ def records_of(prompt: Prompt, reads: Sequence[Read], calls: int, opening: str) 
     message = ""
     for action, answer in _calls(prompt):
         quoted = "\n".join(_QUOTED.findall(answer))
-        message = "" if quoted else _without_entries(answer).strip()
+        message = "" if quoted else without_entries(answer).strip()
         found = list(_entries(answer))
         if action.tool == "search_history":
             matches = found

@@ -102,7 +102,7 @@ def turn_screen(prompt: Prompt, trial: Trial) -> Screen:
         found = records.records_of(prompt, reads, trial.study.history.calls, opening * is_reading)
         screen = replace(screen, history=found)
     if stream.place.purpose != "play":
-        return replace(screen, text=records.introduction(opening) if is_reading else opening)
+        return replace(screen, text=records.without_entries(opening) if is_reading else opening)
     views = [e.view for e in events if isinstance(e, Observed) and e.seat == seat]
     first_view = next((view for view in views if opening.endswith(view)), "")
     is_viewed = any(isinstance(e, Observed) and e.seat == seat for e in _since_move(events, seat))

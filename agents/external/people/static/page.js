@@ -2,6 +2,7 @@
 import { boardOf, labelsFor, questionOf } from "./board.js";
 import { showControls } from "./controls.js";
 import { showRecords } from "./records.js";
+import { forPeople, rulesForPeople } from "./wording.js";
 
 const POLL_MS = 600;
 const SOON_MS = 40;
@@ -65,7 +66,8 @@ function names(labels) {
 function status() {
   const first = screen.ranking.filter(([place]) => place === 1).map(([, label]) => label);
   const won = first.length ? `${names(first)} ${first.length > 1 ? "share first place" : "won"}. ` : "";
-  const over = screen.stage === "ended" ? `This game is over. ${won}Your score: ${screen.score}. ` : "";
+  const scale = first.length ? " (1 for first place, 0 for last)" : "";
+  const over = screen.stage === "ended" ? `This game is over. ${won}Your score: ${screen.score}${scale}. ` : "";
   if (screen.is_last) return `${over}You have finished the study. Thank you for playing.`;
   if (over) return over;
   if (screen.stage === "turn") {
@@ -97,7 +99,7 @@ function showHeader(before) {
   const isAnnounced = isSeveral && screen.stage === "turn" && screen.stream === firstOfSeries;
   $("afresh").textContent = isAnnounced ? `This is series ${series} of ${count}, which stands by itself. ${$("scope").textContent}` : "";
   $("scope").hidden = isAnnounced;
-  $("rules").textContent = screen.rules;
+  $("rules").textContent = rulesForPeople(screen.rules);
   $("about").hidden = !screen.rules;
 }
 
@@ -106,13 +108,13 @@ function showGame() {
   $("carried").textContent = screen.carried.trim();
   $("brought").hidden = !$("carried").textContent;
   $("past").hidden = !screen.earlier.length;
-  $("earlier").replaceChildren(...screen.earlier.map(([view, move, result]) => h("div", {}, pre(view.trim()), said(move), pre(result.trim()))));
+  $("earlier").replaceChildren(...screen.earlier.map(([view, move, result]) => h("div", {}, pre(forPeople(view)), said(move), pre(forPeople(result)))));
   $("earlier").scrollTop = $("earlier").scrollHeight;
   $("board").replaceChildren(screen.board ? boardOf(screen) : "");
-  $("text").textContent = screen.board ? "" : screen.text.trim();
+  $("text").textContent = screen.board ? "" : forPeople(screen.text);
   $("text").classList.toggle("prose", screen.purpose !== "play");
   $("result").hidden = !screen.result.trim();
-  $("result").replaceChildren(said(screen.move), pre(screen.result.trim()));
+  $("result").replaceChildren(said(screen.move), pre(forPeople(screen.result)));
   $("ranking").replaceChildren(screen.ranking.length ? table(["Place", "Player", "Points"], screen.ranking) : "");
 }
 
@@ -153,7 +155,7 @@ function show(next) {
   if (screen.stage === "ended") $("go-on").focus({ preventScroll: true });
   if (isTurn && screen.stream !== before?.stream) scrollTo(0, 0);
   else if (screen.stage === "ended" || (before && screen.earlier.length !== before.earlier.length)) {
-    for (const id of ["action", isTurn ? "result" : "status"]) $(id).scrollIntoView({ block: "nearest" });
+    for (const id of ["action", ...(isTurn ? ["result"] : ["status", "go-on"])]) $(id).scrollIntoView({ block: "nearest" });
   }
 }
 

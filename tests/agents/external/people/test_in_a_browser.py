@@ -6,6 +6,9 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from kibitz.analysis import export
+from kibitz.arenas.tasks import Tasks
+from kibitz.engine.plugins import installed
+from kibitz.engine.prompts import built_in
 from kibitz.replay import replay
 from support.programs import need
 from support.server import Raw
@@ -14,6 +17,7 @@ from support.studies import study
 MARKUP = "<img src=x onerror=\"document.title='run'\"><b>notes</b>"
 PHONE = {"width": 390, "height": 664}
 ALONE = {"agents": {"ada": "human"}, "conditions": ["solo"]}
+FOR_MODELS = re.compile(r"(?<!workshop's )\b(calls?|tools?|reply)\b(?!'s)", re.IGNORECASE)
 PRESS_AGAIN = """([watched, press]) => new MutationObserver((_, observer) => {
     observer.disconnect();
     document.querySelector(press).click();
@@ -178,6 +182,8 @@ def test_on_a_phone_rules_come_first_and_a_result_lies_by_its_button(visit, host
 
     travel(page)
     says(page, "You are offered", "#result")
+    says(page, "Choose accept or decline.", "#text")
+    assert not FOR_MODELS.search(page.locator("main").text_content())
     expect(page.get_by_role("tab").first).to_have_text("resolve event")
     assert is_in_view(page, "#result") and is_in_view(page, "#tool-resolve_event-decline")
     expect(page.locator("[id^=tool-resolve_event]")).to_contain_text(["accept", "decline"])
@@ -296,3 +302,56 @@ def test_a_providers_failure_is_a_pause_and_not_the_end(visit, host, server):
     expect(page.locator("#offline")).to_be_visible()
     says(page, "This game is over")
     assert "Thank you" not in page.locator("body").inner_text()
+
+
+@pytest.mark.slow
+def test_no_rules_speak_to_a_person_of_calling_tools_or_lose_a_limit(visit, host, tmp_path):
+    (tmp_path / "tasks.csv").write_text("input,target\n1+1,2\n")
+    kinds = [point.load() for name, point in installed("arena").items() if name != "tasks"]
+    arenas = [kind(kind.options_type()) for kind in kinds]
+    arenas.append(Tasks(Tasks.options_type(file=str(tmp_path / "tasks.csv"), scorer="exact")))
+    texts = [arena.rules for arena in arenas]
+    texts += [built_in()[name].text for name in ("reading_system", "lookup_rules")]
+    story = "Call the smith, who has the tools. He never calls back."
+    page = visit(host(study(**ALONE))[1]["ada"])
+
+    *shown, kept = page.evaluate(
+        "async (texts) => texts.map((await import('./wording.js')).rulesForPeople)",
+        [*(text.replace("{calls}", "20") for text in texts), story],
+    )
+
+    assert kept == story
+    for text, own in zip(texts, shown, strict=True):
+        assert not FOR_MODELS.search(own)
+        # A person cannot reply without a move.
+        assert set(re.findall(r"\d+\b(?! replies without)", text)) <= set(re.findall(r"\d+", own))
+
+
+@pytest.mark.slow
+def test_a_large_groups_records_can_be_filtered_by_player_for_free(visit, host):
+    settings = study(agents={"zoe": "human"}, conditions=["social"], days=1)
+    settings["agents"]["crowd"] = {"model": "script/random", "count": 30}
+    finish_round(page := visit(host(settings)[1]["zoe"]))
+    expect(page.locator(".record")).to_have_count(20)
+    expect(page.get_by_role("button", name="Search")).to_be_enabled()
+
+    page.get_by_label("Filter by player").press_sequentially("Zo")
+
+    expect(page.locator(".record")).to_have_text([re.compile("Game of zoe")])
+    says(page, "Lookups left: 20", "#history")
+    press(page, re.compile("Game of zoe"))
+    says(page, "travel", ".record pre")
+
+
+@pytest.mark.slow
+def test_after_a_long_result_the_way_on_is_in_view(visit, host):
+    rivals = {f"Meta-Llama-3.1-405B-Instruct-Turbo-{n}": "script/greedy" for n in range(3)}
+    options = {"splendor": {"turn_cap": 1}}
+    settings = {"arenas": ["splendor"], "conditions": ["social"], "rounds": 1, "options": options}
+    page = visit(host(study(agents={"ada": "human", **rivals}, **settings))[1]["ada"])
+    page.set_viewport_size({"width": 1280, "height": 480})
+
+    press(page, "take white,blue,green")
+
+    says(page, "Your score: 0.5 (1 for first place, 0 for last)")
+    expect(page.locator("#go-on")).to_be_in_viewport(ratio=0.9, timeout=2000)
