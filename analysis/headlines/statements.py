@@ -211,9 +211,12 @@ def _rankings(report: "Report") -> Iterator[str]:
             f"gain against {cell.opponent} is {p.points(cell.teg)} points. This is exploratory."
         )
     if tested := [cell for cell in report.teg if cell.verdict == "inconclusive"]:
+        untested = sum(cell.verdict is None for cell in report.teg)
         yield (
             f"From round 1 to round {tested[0].round}, the targeted gain against a rival is "
             f"inconclusive for {len(tested):,} of {len(report.teg):,} pairs."
+            + f" Another {untested:,} could not be tested."
+            * bool(untested)
         )
 
 

@@ -1,6 +1,6 @@
 """Contrasts as tables, and as the figure that the report leads with."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import partial
 
 from ...engine.printing import described, rounds
@@ -36,9 +36,13 @@ def test_columns(rows: Sequence[Finding], name: str = "Δ") -> list[Column]:
 
 
 def tables(contrasts: Sequence[Contrast]) -> Iterator[Table]:
-    for title, rows in w.grouped(contrasts, lambda r: f"By {r.factor}: {r.metric}").items():
+    for title, rows in w.grouped(contrasts, lambda r: f"By {r.factor}: {measure(r)}").items():
+        rows.sort(key=lambda row: row.agent is not None)  # The page may cut the agents' rows.
+        same = _shared(rows)
+        own = {described(row.within): described(_rest(row, same)) or w.NOTHING for row in rows}
         columns = [
-            *text("Within", "Agent", "a", "b", "Metric"),
+            Column("Within", own.__getitem__, is_text=True),
+            *text("Agent", "a", "b", "Metric"),
             Column("Rounds", "{}–{}".format, "first_round", "last_round"),
             Column("At a", w.score, "mean_a"),
             Column("At b", w.score, "mean_b"),
@@ -46,16 +50,28 @@ def tables(contrasts: Sequence[Contrast]) -> Iterator[Table]:
             *test_columns(rows, "Difference"),
         ]
         shown = [values(row, within=described(row.within), verdict=in_words(row)) for row in rows]
-        yield Table("contrasts", title, shown, columns, _NOTE)
+        yield Table("contrasts", title, shown, columns, _at(same) + _NOTE)
+
+
+def _shared(rows: Sequence[Contrast]) -> dict[str, str]:
+    """The levels at which all the rows are, which a caption says once."""
+    return {k: v for k, v in rows[0].within.items() if all(r.within.get(k) == v for r in rows)}
+
+
+def _rest(row: Contrast, same: Collection[str]) -> dict[str, str]:
+    return {name: level for name, level in row.within.items() if name not in same}
+
+
+def _at(levels: Mapping[str, str]) -> str:
+    return f"At {described(levels)}. " * bool(levels)
 
 
 def lead(rows: Sequence[Contrast]) -> Figure:
     """The rows are of one factor, and on one scale."""
-    first = rows[0]
-    same = {k: v for k, v in first.within.items() if all(r.within.get(k) == v for r in rows)}
+    first, same = rows[0], _shared(rows)
     windows = {rounds(row.first_round, row.last_round): None for row in rows}
     when = " and ".join(windows).replace("-", "–")
-    note = f"At {described(same)}. " * bool(same) + f"It covers {when}. {INTERVALS}"
+    note = f"{_at(same)}It covers {when}. {INTERVALS}"
     note += " The section Contrasts has any further rows." * (len(rows) == MOST_ROWS)
     title = f"Differences in {measure(first)}, by {first.factor}"
     return Figure("headline", title, note, partial(_lead, rows, set(same)))
@@ -68,7 +84,7 @@ def _lead(rows: Sequence[Contrast], same: set[str]) -> Canvas:
     def estimate(row: Contrast) -> Estimate:
         parts = [row.agent or "all agents"] * (row.factor != "agent")
         parts += [pairs[row.a, row.b]] * (len(pairs) > 1 or not parts)
-        parts += [f"{name} {level}" for name, level in row.within.items() if name not in same]
+        parts += [f"{name} {level}" for name, level in _rest(row, same).items()]
         parts += [rounds(row.first_round, row.last_round)] * has_windows
         samples = list(row.by_repeat.values())
         return Estimate(", ".join(parts), row.delta or 0, row.low, row.high, row.verdict, samples)

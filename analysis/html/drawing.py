@@ -363,8 +363,8 @@ def matrix(
     # Differences are shares, and a few points must not look like a strong result.
     most = max([0.2, *(abs(value) for value, _ in cells.values())])
     shades = [[cells.get((row, column), (nan,))[0] for column in names] for row in names]
-    # The scale stops short of the dark ends, so that black text is legible on every cell.
-    limits: dict[str, Any] = {"vmin": -1.7 * most if diverging else 0, "vmax": 1.7 * most}
+    # The scale stops short of the dark ends, so that text is legible on every cell in both themes.
+    limits: dict[str, Any] = {"vmin": -2.2 * most if diverging else 0, "vmax": 2.2 * most}
     colours = matplotlib.colormaps["RdBu" if diverging else "Purples"].with_extremes(bad="#f4f4f4")
     axes.pcolormesh(shades, cmap=colours, edgecolors="white", lw=1, **limits)
     centres = {name: index + 0.5 for index, name in enumerate(names)}

@@ -35,6 +35,8 @@ def methods(store: Store, report: Report) -> tuple[list[str], list[Table]]:
         for change in opened.amendments
     ]
     commits = w.listed(opened.commit or "unknown" for _, opened in starts)
+    # The agents come last, since a thousand of them would push the rest off the page.
+    chosen = sorted(settings(last).items(), key=lambda item: item[0].startswith("agents."))
     arenas = w.listed((f"{published(name)} {n}" for name, n in last.arenas.items()), 40)
     sentences = [
         f"{report.headline.scope} The seed is {last.study.seed}.",
@@ -57,7 +59,7 @@ def methods(store: Store, report: Report) -> tuple[list[str], list[Table]]:
         Table(
             "settings",
             "Settings",
-            [{"setting": key, "value": value} for key, value in settings(last).items()],
+            [{"setting": key, "value": value} for key, value in chosen],
             text("Setting", "Value"),
             "Endpoints, headers and secrets are withheld, and paths are cut to their last name.",
         ),

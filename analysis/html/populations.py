@@ -42,7 +42,10 @@ def items(store: Store) -> Iterator[Figure | Table]:
             last = store.value("SELECT max(round) FROM events WHERE trial = ?", [trial.id]) or 1
             rounds = [lineage.members(n) for n in range(1, min(last, trial.rounds) + 1)]
             if trial is social[0]:
-                note, draw = "Each row is a place. Dark lines lead from parent to child.", _lineage
+                note, draw = (
+                    "Each row is a place. Strong lines lead from parent to child.",
+                    _lineage,
+                )
                 if len(trial.members) > _MOST_PLACED:
                     note, draw = "How many players the commonest agents have.", _counts
                 yield Figure("lineage", f"The lineage in {name}", note, partial(draw, rounds))
@@ -101,7 +104,7 @@ def _network(name: str, members: Sequence[Member], scopes: Sequence[Scope]) -> F
             )
         spots = [(*at[place], member.agent) for place, member in enumerate(members)]
         _players(canvas, axes, spots, 6 if is_small else 2)
-        axes.set_aspect("equal")
+        axes.set_aspect("equal", "datalim")  # A box around a straight line would have no height.
         axes.set_axis_off()
         return canvas
 
@@ -136,7 +139,9 @@ def _lineage(rounds: Sequence[Sequence[Member]]) -> Canvas:
 def _counts(rounds: Sequence[Sequence[Member]]) -> Canvas:
     counts = [Counter(member.agent for member in members) for members in rounds]
     agents = [agent for agent, _ in sum(counts, Counter[str]()).most_common(drawing.MOST_NAMES)]
+    agents.sort()  # As in the network, so that the colours agree.
     canvas, axes = drawing.named_panel(agents)
     drawing.by_round(axes, "Players", "Round")
+    axes.set_ylim(0, 1.05 * max(max(own.values()) for own in counts))
     drawing.named_lines(axes, {a: {n: own[a] for n, own in enumerate(counts, 1)} for a in agents})
     return canvas

@@ -30,6 +30,7 @@ FOREST = (
     f"Δ is the mean score under social minus that under self. {INTERVALS} The dotted line is the "
     f"{_PER_ROUND}, and decides nothing."
 )
+_ALL = "(all agents)"
 _WHO = text("Arena", "Channel", "Agent")
 _CONDITIONS: dict[str, dict[str, Any]] = {
     "social": {"color": PURPLE},
@@ -46,10 +47,12 @@ def effect_columns(rows: Sequence[Effect]) -> list[Column]:
 
 
 def _agents(report: Report) -> tuple[set[str], str]:
-    """Those to draw, with any that have a verdict first, and a note if that leaves some out."""
+    """Those to draw, first any with a verdict and a league's best, and a note on the rest."""
     clear = (row.agent for row in report.contrasts if row.agent and row.verdict in CLAIMS)
-    agents = list(dict.fromkeys([*clear, *(row.agent for row in report.scores)]))
+    best = (row.agent for row in sorted(report.standings, key=lambda row: row.mean_rank))
+    agents = list(dict.fromkeys([*clear, *best, *(row.agent for row in report.scores)]))
     note = f" It shows {MOST_NAMES} of {len(agents):,} agents, and the tables have them all."
+    note += " It prefers the best-ranked." * bool(report.standings)
     return set(agents[:MOST_NAMES]), note * (len(agents) > MOST_NAMES)
 
 
@@ -236,10 +239,14 @@ def channels(report: Report) -> Iterator[Figure | Table]:
         cells = {
             (w.channel(row), agent): mean
             for row in rows
-            for agent, mean in (*row.agents.items(), ("(all agents)", row.mean))
+            for agent, mean in (*row.agents.items(), (_ALL, row.mean))
         }
         title = f"Mean score in {arena}, by channel and agent (SAGE's Table 1)"
-        yield pivot("table-1", title, "Channel", cells, w.score, "Under social, round 1 included.")
+        corner = "Channel"
+        if len(rows[0].agents) > MOST_NAMES:
+            turned = sorted(cells.items(), key=lambda cell: cell[0][1] != _ALL)
+            corner, cells = "Agent", {(agent, at): mean for (at, agent), mean in turned}
+        yield pivot("table-1", title, corner, cells, w.score, "Under social, round 1 included.")
     yield Table(
         "channel-comparisons",
         "Channel against channel",
@@ -263,7 +270,8 @@ def influence(report: Report) -> Iterator[Figure | Table]:
     note = (
         "(a) How often the row's history calls showed the column's traces. (b) How much more "
         "like those traces the row's moves then became, from −100 to 100, averaged over rounds. "
-        f"An empty cell was never read, or has nothing to compare. {warning}"
+        "An empty cell was never read, or has nothing to compare, and (b) is left out if all its "
+        f"cells are empty. {warning}"
     )
     for where, edges in w.grouped(_to_draw(report, report.influence), w.place).items():
         counts = Counter[str]()
@@ -296,9 +304,8 @@ def _influence(edges: Sequence[Influence], names: list[str]) -> Canvas:
         )
         if known := [edge.moved_towards for edge in own if edge.moved_towards is not None]:
             moved[pair] = fmean(known), w.whole_points(fmean(known))
-    canvas, (first, second) = drawing.matrix_panels(
-        2, names, ["(a) Reads", "(b) Moved towards the author"]
-    )
-    drawing.matrix(first, reads, names, ("Reader", "Author"), diverging=False)
-    drawing.matrix(second, moved, names, ("Reader", "Author"), diverging=True)
+    titles = ["(a) Reads", *["(b) Moved towards the author"] * bool(moved)]
+    canvas, grid = drawing.matrix_panels(len(titles), names, titles)
+    for axes, cells in zip(grid, (reads, moved), strict=False):
+        drawing.matrix(axes, cells, names, ("Reader", "Author"), diverging=cells is moved)
     return canvas

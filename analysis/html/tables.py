@@ -30,9 +30,11 @@ _PLACES = ("Arena", "Suite", "Channel", "Condition", "Within", "Metric", "Rounds
 class Column:
     """`show` turns the values under `keys` into one cell. CSV has the values themselves."""
 
-    def __init__(self, header: str, show: Callable[..., str] = plain, *keys: str) -> None:
+    def __init__(
+        self, header: str, show: Callable[..., str] = plain, *keys: str, is_text: bool = False
+    ) -> None:
         self.header, self.show, self.keys = header, show, keys or (header.lower(),)
-        self.numeric = show is not plain
+        self.numeric = show is not plain and not is_text
 
 
 def text(*headers: str) -> list[Column]:
@@ -86,7 +88,11 @@ class Table:
 
     @cached_property
     def _constant(self) -> list[Cells]:
-        places = (cells for cells in self.cells if cells.header in _PLACES)
+        places = (
+            cells
+            for cells in self.cells
+            if cells.header in _PLACES or (cells.header == "Agent" and NOTHING in cells.texts)
+        )
         found = [cells for cells in places if len(self.rows) > 1 == len(set(cells.texts))]
         return found if len(found) < len(self.cells) else []
 
@@ -97,12 +103,15 @@ class Table:
         return " ".join([*same, self.note]).strip()
 
     @cached_property
+    def shown(self) -> list[Cells]:
+        return [cells for cells in self.cells if cells not in self._constant]
+
+    @cached_property
     def blocks(self) -> list[list[Cells]]:
-        """Columns that do not fit go on in a further block, after the rows' names."""
-        shown = [cells for cells in self.cells if cells not in self._constant]
-        names = list(takewhile(lambda cells: not cells.numeric, shown))[:4]
+        """Columns that do not fit on paper go on in a further block, after the rows' names."""
+        names = list(takewhile(lambda cells: not cells.numeric, self.shown))[:4]
         blocks = [list(names)]
-        for cells in shown[len(names) :]:
+        for cells in self.shown[len(names) :]:
             if not _fits([*blocks[-1], cells]):
                 blocks.append(list(names))
             blocks[-1].append(cells)

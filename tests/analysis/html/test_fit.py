@@ -1,5 +1,6 @@
 """Figures, tables and the page stay legible with awkward names, on a phone and in print."""
 
+import io
 import re
 import subprocess
 import warnings
@@ -7,13 +8,16 @@ from contextlib import contextmanager
 from itertools import combinations
 
 import pytest
+from matplotlib.image import imread
 from matplotlib.text import Text
 from playwright.sync_api import sync_playwright
 
 from kibitz.analysis import write_report
-from kibitz.analysis.html import drawing, lettering, wording
+from kibitz.analysis.html import drawing, lettering, populations, wording
+from kibitz.analysis.html.page import Section, render
 from kibitz.analysis.html.tables import Column, Table, pivot, text
 from kibitz.engine import run
+from kibitz.engine.log.reader import Store
 from kibitz.replay import shadow
 from support.leagues import run_tells
 from support.programs import need
@@ -161,6 +165,7 @@ def test_every_latex_table_compiles_within_the_page_and_loses_no_row(awkward, tm
 
 
 _LOST = """() => [...document.querySelectorAll("th, td, img")].filter((cell) => {
+  if (cell.closest(".on-screen")) return false;
   const box = cell.getBoundingClientRect(), frame = cell.closest(".wide");
   return !cell.checkVisibility() || box.right > document.documentElement.clientWidth + 1
     || getComputedStyle(frame).overflow !== "visible";
@@ -178,7 +183,46 @@ def test_the_page_fits_a_phone_at_a_legible_size_and_loses_nothing_in_print(awkw
 
         assert page.evaluate("document.documentElement.scrollWidth") == 390
         assert min(page.evaluate(_SCALES)) > 0.99
+        assert page.locator(".on-paper").count() > 0
+        assert page.locator(".wide:visible").count() == page.locator("figure").count()
 
         page.emulate_media(media="print")
         page.set_viewport_size({"width": 703, "height": 1000})  # A4 within its margins.
         assert set(page.evaluate(_LOST)) == set()
+
+
+@pytest.mark.slow
+def test_in_the_dark_a_band_shows_and_a_table_that_goes_on_has_a_shaded_edge():
+    def draw():
+        canvas, (axes,) = drawing.panels(1, 1)
+        axes.fill_between([0, 1], 0, 1, color=drawing.PURPLE, alpha=0.12)
+        axes.set_axis_off()
+        return canvas
+
+    tables = [
+        pivot("t", "T", "A", {(r, f"c{n}"): 1 for r in "abc" for n in range(size)}, wording.score)
+        for size in (2, 12)
+    ]
+    html, _ = render("", [Section("S", [drawing.Figure("f", "F", "", draw), *tables])])
+    program = need("chromium", "install Chromium, for example with apt")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=program)
+        page = browser.new_page(viewport={"width": 390, "height": 800}, color_scheme="dark")
+        page.set_content(html)
+        figure, short, long = (
+            imread(io.BytesIO(frame.screenshot()))[..., :3].mean(axis=2)
+            for frame in page.locator(".wide").all()
+        )
+
+    assert figure[len(figure) // 2, 150] - figure[2, 2] > 0.05
+    assert short[-4, -3] == short[-4, 2]
+    assert long[-4, -3] - long[-4, 2] > 0.05
+
+
+def test_a_network_that_lies_on_a_straight_line_is_drawn(tmp_path):
+    given = study(conditions=["social"], days=1, rounds=1, history={"network": "line"})
+    with Store(run(given, tmp_path / "run.db")) as store:
+        network = next(populations.items(store))
+
+    with network.laid_out() as canvas:
+        assert list(faults_of(canvas)) == []

@@ -218,3 +218,30 @@ def test_json_is_one_report_for_one_run_and_a_list_for_several(traders):
         return json.loads(CliRunner().invoke(reporting.report, [*arguments, "--json"]).stdout)
 
     assert printed(2) == [printed(1)] * 2
+
+
+@pytest.mark.slow
+def test_a_large_league_leads_with_its_best_and_lists_only_pairs_that_met(tmp_path):
+    path = run_tells(tmp_path, [f"p{n}" for n in range(40)], rounds=1)
+    found = report(path)
+
+    write_report(path, files=tmp_path)
+
+    drawn = set(re.findall(r"<!-- (p\d+) -->", (tmp_path / "figure-4.svg").read_text()))
+    assert drawn == {row["agent"] for row in rows_of(tmp_path / "standings.csv")[:12]}
+    assert all(row.games for row in found.win_rates)
+    assert sum(row.games for row in found.win_rates) == 40 * 4 * 3
+
+
+@pytest.mark.slow
+def test_many_agents_push_neither_the_group_nor_the_settings_out_of_sight(tmp_path):
+    agents = {f"p{n}": "script/random" for n in range(13)}
+    given = study(None, agents, days=1, conditions=["social"], channels=["full", "none"])
+
+    page = write_report(run(given, tmp_path / "run.db"), tmp_path / "r.html", tmp_path)[-1]
+
+    first = rows_of(tmp_path / "contrasts.csv")[0]
+    assert (first["agent"], first["within"]) == ("", "arena = drugwars, condition = social")
+    assert "<td" not in "".join(re.findall(r".*arena = drugwars", page.read_text()))
+    assert [row["agent"] for row in rows_of(tmp_path / "table-1.csv")] == ["(all agents)", *agents]
+    assert rows_of(tmp_path / "settings.csv")[-1]["setting"].startswith("agents.")
