@@ -9,6 +9,8 @@ from .drawing import Figure
 from .tables import Column, Row, Table, pivot, text, values
 
 _UNTESTED = "Each row comes from its own run, and is no test of one run against another."
+_ALIKE = ("suite", "arena", "channel", "condition", "agent")
+"""Rows that differ only in their run stand together."""
 
 
 def items(
@@ -17,20 +19,22 @@ def items(
     def of_all(table: str) -> list[Row]:
         whole = {run: own for run, own in reports.items() if not own.is_partial}
         found = [values(r, run=run) for run, own in whole.items() for r in getattr(own, table)]
+        found.sort(key=lambda row: [row.get(key) or "" for key in _ALIKE])
         return found if len({row["run"] for row in found}) > 1 else []
 
     for found in reports.values():
         if found.shadow and found.shadow.origin in reports:
             yield from leagues.beside(reports[found.shadow.origin], found.shadow)
     if effects := of_all("effects"):
+        drawn = {run: sage.drawable(found) for run, found in reports.items()}
         panels = {
-            f"{run}: {where}": rows
-            for run, found in reports.items()
-            for where, rows in sage.drawable(found).items()
+            f"{run}: {where}": own[where]
+            for where in dict.fromkeys(where for own in drawn.values() for where in own)
+            for run, own in drawn.items()
+            if where in own
         }
         note = f"{sage.FOREST} {_UNTESTED}"
         yield from sage.in_rows("runs-effects", "Δ in each run", note, sage.forests, panels)
-        effects.sort(key=lambda row: (row["arena"], row["channel"], row["agent"]))
         every = [row for found in reports.values() for row in found.effects]
         columns = [Column("Run"), *sage.effect_columns(every)]
         yield Table("runs-effects", "Δ by run", effects, columns, _UNTESTED)

@@ -183,8 +183,6 @@ def test_the_page_fits_a_phone_at_a_legible_size_and_loses_nothing_in_print(awkw
 
         assert page.evaluate("document.documentElement.scrollWidth") == 390
         assert min(page.evaluate(_SCALES)) > 0.99
-        assert page.locator(".on-paper").count() > 0
-        assert page.locator(".wide:visible").count() == page.locator("figure").count()
 
         page.emulate_media(media="print")
         page.set_viewport_size({"width": 703, "height": 1000})  # A4 within its margins.
@@ -201,7 +199,7 @@ def test_in_the_dark_a_band_shows_and_a_table_that_goes_on_has_a_shaded_edge():
 
     tables = [
         pivot("t", "T", "A", {(r, f"c{n}"): 1 for r in "abc" for n in range(size)}, wording.score)
-        for size in (2, 12)
+        for size in (2, 40)
     ]
     html, _ = render("", [Section("S", [drawing.Figure("f", "F", "", draw), *tables])])
     program = need("chromium", "install Chromium, for example with apt")
@@ -211,8 +209,12 @@ def test_in_the_dark_a_band_shows_and_a_table_that_goes_on_has_a_shaded_edge():
         page.set_content(html)
         figure, short, long = (
             imread(io.BytesIO(frame.screenshot()))[..., :3].mean(axis=2)
-            for frame in page.locator(".wide").all()
+            for frame in page.locator(".wide:visible").all()
         )
+        page.emulate_media(media="print")
+        page.set_viewport_size({"width": 703, "height": 1000})
+        assert page.locator("table:visible").count() > len(tables)
+        assert page.evaluate(_LOST) == []
 
     assert figure[len(figure) // 2, 150] - figure[2, 2] > 0.05
     assert short[-4, -3] == short[-4, 2]

@@ -245,3 +245,13 @@ def test_many_agents_push_neither_the_group_nor_the_settings_out_of_sight(tmp_pa
     assert "<td" not in "".join(re.findall(r".*arena = drugwars", page.read_text()))
     assert [row["agent"] for row in rows_of(tmp_path / "table-1.csv")] == ["(all agents)", *agents]
     assert rows_of(tmp_path / "settings.csv")[-1]["setting"].startswith("agents.")
+
+
+@pytest.mark.slow
+def test_side_by_side_an_agents_rows_of_both_runs_stand_together(tmp_path):
+    given = [study(days=1, rounds=1, conditions=["social"], seed=seed) for seed in (1, 2)]
+
+    write_report([run(own, tmp_path / f"{own['seed']}.db") for own in given], files=tmp_path)
+
+    rows = [(row["agent"], row["run"]) for row in rows_of(tmp_path / "runs-scores.csv")]
+    assert rows == [("ada", "1.db"), ("ada", "2.db"), ("bo", "1.db"), ("bo", "2.db")]
