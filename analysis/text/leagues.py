@@ -11,6 +11,8 @@ from ..sage.league import Standing
 from ..sage.teg import Teg, stands_out
 from .contrasts import said
 
+_WIDEST_MATRIX = 30
+
 
 def leagues(report: Report) -> Iterator[str]:
     for title, standings in groupby(report.standings, heading):
@@ -50,6 +52,8 @@ def _standings(rows: list[Standing]) -> str:
 
 def _matrix(cells: Mapping[tuple[str, str], str]) -> str:
     agents = list(dict.fromkeys(agent for agent, _ in cells))
+    if len(agents) > _WIDEST_MATRIX:
+        return f"{len(agents):,} agents are too many for a matrix. --json has every pair."
     return table(
         ["", *(f">{agent}" for agent in agents)],
         ((agent, *(cells.get((agent, other), "") for other in agents)) for agent in agents),

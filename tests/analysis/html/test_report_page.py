@@ -231,6 +231,10 @@ def test_a_large_league_leads_with_its_best_and_lists_only_pairs_that_met(tmp_pa
     assert drawn == {row["agent"] for row in rows_of(tmp_path / "standings.csv")[:12]}
     assert all(row.games for row in found.win_rates)
     assert sum(row.games for row in found.win_rates) == 40 * 4 * 3
+    assert (
+        "40 agents are too many for a matrix"
+        in CliRunner().invoke(reporting.report, [str(path)]).stdout
+    )
 
 
 @pytest.mark.slow
