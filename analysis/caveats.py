@@ -42,7 +42,7 @@ def of_faults(scores: Sequence[Scores]) -> Iterator[Limit]:
     faults = [(row.faults / max(row.moves, 1), row.agent) for row in scores]
     fallbacks = [(row.fallback_share, row.agent) for row in scores]
     for shares, what, meaning in (
-        (faults, "faults", "may show how actions were formatted more than how they were chosen"),
+        (faults, "faults", "may show slips of form or of the rules more than strategy"),
         (fallbacks, "fallbacks", "are partly those of the arena's fallback player"),
     ):
         if worst := sorted((s for s in shares if s[0] > FAULT_THRESHOLD), key=lambda s: -s[0]):

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, islice, zip_longest
+from math import isclose
 from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec import Struct
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 
 MOST_SENTENCES = 4
 """Apart from the last, which counts the verdicts."""
+_MOST_OF_A_DIFFERENCE = 0.75
 MOST_CLAIMS = 3
 MOST_ROWS = 8
 _ROUNDS = ""
@@ -65,7 +67,10 @@ def lead(report: "Report", contrasts: Sequence[Compared]) -> Lead:
     claims = [sorted((f for f in own if f.row.verdict in CLAIMS), key=_strength) for own in factors]
     # Each factor has its say before any has a second.
     chosen = [found for found in chain(*zip_longest(*claims)) if found][:MOST_CLAIMS]
-    said = [Statement(_sentence(f.row, varied), f.row, examples(f)) for f in chosen]
+    said = [
+        Statement(_sentence(f.row, varied) + _source(f.row, rows), f.row, examples(f))
+        for f in chosen
+    ]
     said += map(Statement, _since_fork(report))
     rankings = list(map(Statement, islice(_rankings(report), 2)))
     for own, clear in zip(factors, claims, strict=True):
@@ -157,6 +162,21 @@ def _sentence(row: Contrast, varied: set[str]) -> str:
             f"copies of itself{_test(row)}."
         )
     return f"T{fact}{_test(row)}."
+
+
+def _source(group: Contrast, rows: Sequence[Contrast]) -> str:
+    """Names the agent that a whole group's difference nearly all comes from, if one does."""
+
+    def question(row: Contrast) -> tuple[object, ...]:
+        return row.factor, row.a, row.b, row.metric, row.within, row.first_round, row.last_round
+
+    deltas = {r.agent: r.delta or 0 for r in rows if r.agent and question(r) == question(group)}
+    total = sum(deltas.values())
+    # Where agents weigh unequally, their rows do not tell their shares.
+    if group.agent or len(deltas) < 2 or not isclose(total, len(deltas) * (group.delta or 0)):
+        return ""
+    agent = max(deltas, key=lambda agent: deltas[agent] / total)
+    return f" Most of that comes from {agent}." * (deltas[agent] / total > _MOST_OF_A_DIFFERENCE)
 
 
 def _test(row: Finding, show: Callable[..., str] = p.number) -> str:

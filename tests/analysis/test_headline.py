@@ -33,6 +33,15 @@ def first_look(tmp_path_factory):
     return path, report(path)
 
 
+def test_a_groups_gain_names_the_one_agent_that_it_comes_from(first_look):
+    said = {
+        found.text.endswith("from adopter."): found for found in first_look[1].headline.findings
+    }
+
+    assert said[True].text.startswith("The score of the average player")
+    assert said[False].contrast.agent == "adopter"
+
+
 def test_a_finding_has_its_contrast_and_names_the_episodes_where_the_gap_opens(first_look):
     path, found = first_look
     first = found.headline.findings[0]

@@ -25,19 +25,25 @@ def checked_action(line: str, prompt: Prompt, screen: Screen) -> Action:
         raise Refused("You have no lookups left.")
     arguments = repaired(action, [tool]).arguments
     if not tool.arguments.keys() - tool.optional <= arguments.keys() <= tool.arguments.keys():
-        form = " ".join([tool.name, *map(str.upper, tool.arguments)])
-        raise Refused(f"Not played. Write it as: {form}")
+        raise Refused(f"Not played. Write it as: {_form(tool)}")
     for name, value in arguments.items():
         _check(tool, name, value)
     return Action(tool.name, arguments)
 
 
+def _form(tool: Tool) -> str:
+    return " ".join([tool.name, *map(str.upper, tool.arguments)])
+
+
 def _check(tool: Tool, name: str, value: object) -> None:
     schema = tool.arguments[name]
+    order = f" The order is: {_form(tool)}" * (len(tool.arguments) > 1)
     if "enum" in schema and value not in schema["enum"]:
         choices = list(map(str, schema["enum"]))
         if len(choices) > _MOST_NAMED:
             choices = get_close_matches(str(value)[:200], choices, cutoff=0)
-        raise Refused(f"Not played: that {name} is not on offer. Try {' or '.join(choices)}.")
+        raise Refused(
+            f"Not played: that {name} is not on offer. Try {' or '.join(choices)}.{order}"
+        )
     if schema.get("type") in ("integer", "number") and type(value) not in (int, float):
-        raise Refused(f"Not played: the {name} must be a number.")
+        raise Refused(f"Not played: the {name} must be a number.{order}")

@@ -59,6 +59,7 @@ class Screen(Struct, frozen=True):
     """The person's last move."""
     result: str = ""
     """What came of it."""
+    was_refused: bool = False
     tools: list[Tool] = []
     history: records.Records | None = None
     ranking: list[tuple[int, str, float]] = []
@@ -148,6 +149,7 @@ def screen_at(place: Place, trial: Trial, events: Sequence[Event], seat: int) ->
         board=board,
         move=_line(moves[-1]) if moves else "",
         result="\n".join(results),
+        was_refused=bool(moves) and not moves[-1].played,
     )
 
 

@@ -114,7 +114,8 @@ function showGame() {
   $("text").textContent = screen.board ? "" : forPeople(screen.text);
   $("text").classList.toggle("prose", screen.purpose !== "play");
   $("result").hidden = !screen.result.trim();
-  $("result").replaceChildren(said(screen.move), pre(forPeople(screen.result)));
+  $("result").classList.toggle("warning", screen.was_refused);
+  $("result").replaceChildren(said(screen.move), pre((screen.was_refused ? "Refused. " : "") + forPeople(screen.result)));
   $("ranking").replaceChildren(screen.ranking.length ? table(["Place", "Player", "Points"], screen.ranking) : "");
 }
 

@@ -355,3 +355,16 @@ def test_after_a_long_result_the_way_on_is_in_view(visit, host):
 
     says(page, "Your score: 0.5 (1 for first place, 0 for last)")
     expect(page.locator("#go-on")).to_be_in_viewport(ratio=0.9, timeout=2000)
+
+
+@pytest.mark.slow
+def test_a_refused_move_looks_unlike_a_played_one(visit, host):
+    page = visit(host(study(**ALONE, days=2))[1]["ada"])
+
+    type_in(page, "buy 1 ludes")
+    says(page, "The order is: buy GOOD QUANTITY", "#problem")
+    type_in(page, "buy cocaine 100")
+    says(page, "Refused.", "#result.warning")
+    type_in(page, "buy ludes 1")
+    says(page, "buy ludes 1", "#result:not(.warning)")
+    expect(page.locator("#result")).not_to_contain_text("Refused")
