@@ -34,12 +34,12 @@ def first_look(tmp_path_factory):
 
 
 def test_a_groups_gain_names_the_one_agent_that_it_comes_from(first_look):
-    said = {
-        found.text.endswith("from adopter."): found for found in first_look[1].headline.findings
-    }
+    findings = first_look[1].headline.findings
 
-    assert said[True].text.startswith("The score of the average player")
-    assert said[False].contrast.agent == "adopter"
+    (named,) = (found for found in findings if "comes from" in found.text)
+
+    assert named.contrast.agent is None
+    assert named.text.endswith("Most of that comes from adopter.")
 
 
 def test_a_finding_has_its_contrast_and_names_the_episodes_where_the_gap_opens(first_look):
