@@ -13,7 +13,7 @@ from ...engine.study.factors import agents_of, cells_of, factors_of
 from ...engine.study.forks import channel_at
 from ...engine.study.network import scopes_of
 from ...engine.study.settings import JUDGED
-from ...engine.study.trials import Trial, episodes_planned, trials_of
+from ...engine.study.trials import Trial, episodes_planned, has_match_points, trials_of
 from ..branches.forks import changes
 from ..headlines.limits import fork_in_words
 from ..progress import episodes_done
@@ -57,7 +57,9 @@ def overview(run: Run) -> Json:
     for cell in cells_of(run.study):
         for own in trials_of(cell.study):
             trials[own.id]["cells"].append(cell.levels)
+    test = run.study.shadow
     return {
+        "replaced": test.target if test and not test.hides_target else None,
         "agents": sorted(agents_of(run.study)),
         "factors": list(factors_of(run.study)),
         "trials": trials,
@@ -80,6 +82,7 @@ def _described(trial: Trial) -> Json:
         "is_forked": any(fork.applies_to(trial.id) for fork in trial.study.forks),
         "is_structured": len(trial.members) > 1
         and bool(trial.study.network or trial.study.generations),
+        "has_match_points": has_match_points(trial),
         "cells": [],
     }
 

@@ -13,13 +13,14 @@ from ...engine.log.access import WAL, WRITER, beside
 from ...engine.log.events import Closed, Failed, Suspended
 from ...engine.log.reader import Store
 from ..progress import status
-from ..rows import counted
+from ..rows import counted, listed
 from .runs import Json, Run, as_text
 
 _SILENT_S = 10
 """A writer touches its mark every two seconds."""
 _LATELY_S = 900
 _MOST_REASONS = 5
+_MOST_MODELS = 3
 _THIS_SESSION = "id > (SELECT max(id) FROM events WHERE kind = 'opened')"
 _FAILURES = (
     f"SELECT id, body FROM events WHERE kind = 'failed' AND {_THIS_SESSION}"
@@ -96,7 +97,7 @@ def state(run: Run, *, is_public: bool = False) -> Json:
 
 
 def _failing(store: Store) -> Iterator[str]:
-    """For each model that has not replied since a recent failure."""
+    """Each recent error, with the models that have not replied since they met it."""
     read_failure, read_call = (
         msgspec.json.Decoder(Failed).decode,
         msgspec.json.Decoder(_Call).decode,
@@ -105,7 +106,10 @@ def _failing(store: Store) -> Iterator[str]:
     for id_, body in store.query(_FAILURES, [time.time() - _LATELY_S]):
         if (failure := read_failure(body)).cause not in ("unsent", "rejected"):
             latest.setdefault(failure.model, (id_, failure))
+    failing: dict[str, list[str]] = {}
     for model, (id_, failure) in sorted(latest.items()):
         replies = (read_call(body) for (body,) in store.query(_REPLIES, [id_]))
         if all(reply.model != model for reply in replies):
-            yield f"Calls to {model} fail, and are being tried again: {failure.message}"
+            failing.setdefault(failure.message, []).append(model)
+    for message, models in failing.items():
+        yield f"Calls to {listed(models, _MOST_MODELS)} fail, and are being tried again: {message}"

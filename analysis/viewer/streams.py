@@ -13,7 +13,7 @@ from ...engine.log.reader import Store, void_positions
 from ...engine.parts import rebuild, rebuild_relayed
 from ...engine.study.forks import agent_at
 from ...engine.study.settings import HELD_OUT
-from ...engine.study.trials import Trial
+from ...engine.study.trials import Arm, Trial
 from .runs import Json, Run
 
 _STREAM = """
@@ -65,7 +65,17 @@ def stream(run: Run, place: Place) -> Json:
         "swaps": swaps,
         "before": [*dict.fromkeys(before)],
         "nearby": list(_nearby(run.store, trial, place)),
+        "paired": arm and _paired(run.store, trial, place, arm),
     }
+
+
+def _paired(store: Store, trial: Trial, place: Place, arm: Arm) -> Place | None:
+    """The same stream in the arm that a test compares this one with."""
+    for other in trial.arms:
+        if arm.pair and other != arm and (other.pair, other.round) == (arm.pair, arm.round):
+            at = place._replace(stream=other.name + place.stream.removeprefix(arm.name))
+            return at if store.last(at) else None
+    return None
 
 
 def _nearby(store: Store, trial: Trial, place: Place) -> Iterator[int]:
@@ -80,7 +90,8 @@ def _events(store: Store, place: Place) -> list[Json]:
     rows = store.query(_STREAM, place)
     events = [shown(body) | {"id": id_} for id_, seq, body in rows if seq not in void]
     if store.last(place.judged):
-        return [e for e in events if e["kind"] != "finished"] + _events(store, place.judged)
+        played = [e for e in events if e["kind"] != "finished"]
+        return [*played, {"kind": "rejudged"}, *_events(store, place.judged)]
     return events
 
 

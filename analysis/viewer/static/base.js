@@ -106,6 +106,8 @@ async function fromCopy(page, run, given) {
   return copiedFile(index.files[question]);
 }
 
+const reasoningNote = async () => isCopy && !(await copiedFile("index")).reasoning && note("Private reasoning is left out of this copy.");
+
 const pattern = (words) => new RegExp(words.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), "giu");
 
 function searched(streams, words) {

@@ -60,7 +60,7 @@ function shortNames(names, widthPx) {
 // Across, positions are percentages, so text keeps its size at any width.
 // `shared` gives the address for points that cover each other, where a click could mean any of them.
 function curves(lines, { first = 1, last, marks, caption = "Round", shared }) {
-  const x = (round) => `${3 + ((round - first) / Math.max(last - first, 1)) * 94}%`;
+  const x = (round) => `${last > first ? 3 + ((round - first) / (last - first)) * 94 : 50}%`;
   const y = (value) => 215 - ((value - marks[0]) / (marks.at(-1) - marks[0])) * 200;
   const numbers = Array.from({ length: last - first + 1 }, (_, n) => first + n).filter((_, n, all) => n % Math.ceil(all.length / 10) === 0);
   const byRound = new Map(grouped(lines.flatMap(({ points }) => points.map((p, n) => Object.assign(p, { next: points[n + 1] }))), (p) => p.round));

@@ -40,12 +40,12 @@ views.request = async (at) => {
   const [text, { events, sources }, plan] = await Promise.all([load("request", at.run, placeOf(at), Number(at.call)), load("stream", at.run, placeOf(at)), load("overview", at.run)]);
   const { messages, input, system, instructions, ...settings } = JSON.parse(text);
   const turns = [{ role: "system", content: system ?? instructions }, ...[messages ?? input ?? []].flat()].filter((turn) => turn.content !== undefined || turn.role !== "system");
-  const isWhole = !isCopy || (await copiedFile("index")).reasoning;
+  const omission = await reasoningNote();
   const drawOf = (turn) => (turn.role === "assistant" ? pre : (said) => withRecords(said, sources, at));
   return [title(at, plan, events.find((event) => event.labels)?.labels), h("p", {}, link("Back to the transcript", "stream", { ...located(at.run, placeOf(at)), event: at.call })),
     h("div", { class: "pair" },
-      card("Request", !isWhole && note("Private reasoning is left out of this copy."),
-        folded(isWhole ? "Exact text, as sent" : "As JSON", h("pre", { id: "exact" }, text)), folded("Tools and settings", pre(JSON.stringify(settings, null, 2))),
+      card("Request", omission,
+        folded(omission ? "As JSON" : "Exact text, as sent", h("pre", { id: "exact" }, text)), folded("Tools and settings", pre(JSON.stringify(settings, null, 2))),
         turns.map((turn) => h("div", {}, h("h3", {}, turn.role ?? turn.type ?? "user"), message(turn, drawOf(turn))))),
       h("div", {}, h("div", { class: "card pinned" }, reply(events.find((event) => event.id === Number(at.call))))))];
 };

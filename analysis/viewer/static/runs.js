@@ -5,9 +5,10 @@ const MOST_PANELS = 12, EVERYONE = "mean of all agents";
 
 views.runs = async () => {
   const runs = await load("runs"), opened = runs.filter((run) => !run.problem);
+  const ifParents = (value) => (opened.some((run) => run.parent) ? [value] : []);
   return [h("h1", {}, "Runs"), runs.filter((run) => run.problem).map((run) => notice("warning", run.problem)),
-    card("", opened.length ? roomyTable(["Run", "State", "Arenas", "Players per trial", "Episodes", "Planned", "Parent"], opened.map((run) =>
-      [link(run.name, "run", { run: run.name }), stateName(run.state), run.arenas.join(", "), run.players, run.episodes, run.planned, run.parent]))
+    card("", opened.length ? roomyTable(["Run", "State", "Arenas", "Players per trial", "Episodes", "Planned", ...ifParents("Parent")], opened.map((run) =>
+      [link(run.name, "run", { run: run.name }), stateName(run.state), run.arenas.join(", "), run.players, run.episodes, run.planned, ...ifParents(run.parent)]))
       : note("This folder has no run yet."))];
 };
 
@@ -52,10 +53,17 @@ function linesOf(panel, names, colourOf) {
   return { ...panel, lines: lines.filter((line) => line.points.length), shared: (near) => listed(near[0].seat, near.map((point) => point.agent)) };
 }
 
+// Match points average 0.5 whoever plays, so the mean of a crowd says nothing without its ends.
+function bestAndWorst(panels) {
+  const seats = panels.filter((panel) => panel.trial.has_match_points).flatMap((panel) => panel.held);
+  const ranked = grouped(seats, (seat) => seat.agent).map(([agent, own]) => [agent, mean(own.map((seat) => seat.score))]).sort(([, a], [, b]) => b - a);
+  return ranked.length ? [ranked[0][0], ranked.at(-1)[0]] : [];
+}
+
 async function scoreCurves(at, plan) {
-  const isCrowd = plan.agents.length > HUES, names = isCrowd ? [EVERYONE, at.agent ?? []].flat() : plan.agents;
-  const colourOf = (name) => hue(names.indexOf(name));
   const [all, others] = await Promise.all([at.run, at.beside ?? []].flat().map(panelsOf));
+  const isCrowd = plan.agents.length > HUES, ends = isCrowd ? bestAndWorst(all) : [];
+  const names = isCrowd ? distinct([EVERYONE, ends, at.agent ?? []].flat()) : plan.agents, colourOf = (name) => hue(names.indexOf(name));
   const [controls, chosen] = filtered("run", at, all, trialFilters(plan, (panel) => panel.trial), isCrowd && chooser("run", at, "agent", "Also show the agent", plan.agents, "none"));
   const [shown, pager] = paged("run", at, chosen.sort((a, b) => b.isHeldOut - a.isHeldOut || byName(a.heading, b.heading)), MOST_PANELS);
   const panels = shown.flatMap((panel) => (others ? [counterpart(panel, others, at.beside), panel] : panel)).map((panel) => linesOf(panel, names, colourOf));
@@ -63,8 +71,18 @@ async function scoreCurves(at, plan) {
     [arena, ticks(held.flatMap((panel) => panel.lines.flatMap((line) => line.points.map((point) => point.value))))]));
   const lastIn = (arena) => Math.max(...panels.map(({ trial }) => (trial.arena === arena ? trial.rounds : 0)));
   const chart = ({ lines, trial, shared, isHeldOut }) => curves(lines, { last: lastIn(trial.arena), marks: scales.get(trial.arena), shared, ...(isHeldOut && { first: 0, caption: "After round" }) });
-  return all.length > 0 && [h("h2", { "aria-current": Boolean(at.beside || at.from) && "true" }, "Mean score by round"), note("Plain means of finished episodes, on one scale for each arena. Choose a point to open its episodes."),
+  return all.length > 0 && [h("h2", { "aria-current": Boolean(at.beside || at.from) && "true" }, "Mean score by round"), note("Plain means of finished episodes, on one scale for each arena. Choose a point to open its episodes.",
+    ends.length > 0 && ` Match points always average 0.5. ${ends[0]} has the highest mean of them, and ${ends[1]} the lowest.`),
     controls, legend(names, colourOf), h("div", { class: at.beside ? "pair" : "panels" }, panels.map((panel) => card(at.beside ? `${panel.run}: ${panel.heading}` : panel.heading, chart(panel)))), pager];
+}
+
+// The curves of a shadow or influence test hold only the rounds that it took from its parent.
+async function testedArms(run, { replaced }) {
+  const seats = (await seatsOf(run)).filter((seat) => armOf(seat.stream) && !isHeldOut(seat.stream) && (!replaced || seat.agent === replaced));
+  const rows = grouped(seats, (seat) => armName(armOf(seat.stream))).sort(([a, [one]], [b, [other]]) => other.round - one.round || byName(a, b))
+    .map(([set, own]) => [link(set, "episodes", { run, set, agent: replaced }), own[0].round, own.length]);
+  return rows.length > 0 && card(`What the test played${replaced ? ` with ${replaced}` : ""}`, roomyTable(["Arm", "Round", "Episodes"], rows),
+    note("These episodes are not in the curves."));
 }
 
 views.run = async (at) => {
@@ -73,7 +91,7 @@ views.run = async (at) => {
   return [h("h1", {}, at.run), stateOf(state),
     plan.parent && notice("origin", plan.origins.map((text) => h("p", {}, text)),
       parent ? links(link("Open the parent", "run", { run: parent }), scores && link("Show both", "run", { run: at.run, beside: parent })) : note(`${plan.parent} is not here, so the two cannot be compared.`)),
-    headline(at.run, found), populated && links(link("Players: who sees whom, and who replaces whom", "players", { run: at.run, trial: populated })), scores,
+    headline(at.run, found), await testedArms(at.run, plan), populated && links(link("Players: who sees whom, and who replaces whom", "players", { run: at.run, trial: populated })), scores,
     unfinished.length > 0 && card(`Episodes that have not finished: ${figure(unfinished.length)}`, roomyTable(["Episode", "Trial", "State"], unfinished.slice(0, MOST_ROWS).map((place) =>
       [link(placeName(located(at.run, place)), "stream", located(at.run, place)), trialName(plan.trials[place[0]], place[1]), place[3] ? "given up" : "begun"])))];
 };

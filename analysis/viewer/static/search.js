@@ -18,7 +18,7 @@ async function hitsIn(run, words) {
 views.search = async (at) => {
   if (!at.q) return [h("h1", {}, "Search"), note("Type a phrase in the box above.")];
   const names = at.run ? [at.run] : (await load("names")).runs;
-  return [h("h1", {}, `Search: ${at.q}`), await Promise.all(names.map((run) => hitsIn(run, at.q).catch((error) => notice("warning", error.message))))];
+  return [h("h1", {}, `Search: ${at.q}`), await reasoningNote(), await Promise.all(names.map((run) => hitsIn(run, at.q).catch((error) => notice("warning", error.message))))];
 };
 
 function highlight(root, words) {

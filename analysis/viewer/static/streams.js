@@ -47,6 +47,7 @@ function entry(event, at, sources) {
     case "failed": return note(`A call failed: ${event.fault ?? event.cause}.`);
     case "suspended": return note("The work was suspended here.");
     case "abandoned": return note("This was given up, and has no score.");
+    case "rejudged": return notice("", "Judged again. The final score comes from the judges below this line, whom no agent read.");
     case "trimmed": return note(`The conversation was shortened (${event.cause}).`);
     default: return null;
   }
@@ -85,7 +86,9 @@ function pane(at, page, step, plan) {
   const mover = labels.length > 1 && now > 0 ? `: ${labels[steps[now].find(isMove).seat ?? 0]}` : "";
   return {
     labels,
-    scores: [Object.entries(page.swaps).map(([label, model]) => notice("", `Here ${label} is played by ${model}, in place of its own model.`)), end ? tiles([...end.seats.map((seat) => [`Final score, ${seat.label}`, figure(seat.outcome.score)]), ["Ending", end.ending]]) : note(all.some((event) => event.kind === "abandoned") ? "Given up." : "Not finished yet.")],
+    swaps: Object.entries(page.swaps).map(([label, model]) => notice("", `Here ${label} is played by ${model}, in place of its own model.`)),
+    finals: end?.seats.map((seat) => seat.outcome.score).join(),
+    scores: end ? tiles([...end.seats.map((seat) => [`Final score, ${seat.label}`, figure(seat.outcome.score)]), ["Ending", end.ending]]) : note(all.some((event) => event.kind === "abandoned") ? "Given up." : "Not finished yet."),
     state: drawn || card("Logged text", pre(seen?.view ?? seen?.result ?? seen?.scene ?? "Nothing yet.")),
     move: card(now ? `Move ${now}${mover}` : "Start", !now && note("Step with Next, or with the arrow keys."), entries(steps[now], at, page)),
   };
@@ -125,7 +128,7 @@ views.stream = async (at) => {
   }
   const steps = stepsOf(page.events), last = steps.length - 1;
   const step = clamped(at.event ? steps.findIndex((held) => held.some((event) => event.id === Number(at.event))) : at.step, last);
-  const { labels, scores, state, move } = pane(at, page, step, plan);
+  const { labels, swaps, scores, state, move } = pane(at, page, step, plan);
   // A parent has no arms of a shadow test, only the game that they play again.
   const original = { ...here, run: parent, stream: isHeldOut(at.stream) ? at.stream : at.stream.split("|").pop() };
   const short = shortNames(labels, 80);
@@ -134,11 +137,12 @@ views.stream = async (at) => {
     return link(`${n + 1}. ${who}${moveText(made).slice(0, 80)}`, "stream", { ...here, step: n + 1 },
       { "aria-current": n + 1 === step && "step", tabindex: -1, class: (made.refused || made.cause) && "fault" });
   });
-  return [title(at, plan, labels), scores, await annotationsOf(at, labels),
+  return [title(at, plan, labels), swaps, scores, await annotationsOf(at, labels),
     links(page.before.map((place) => link(streamName(place[2]), "stream", located(at.run, place))), roundLinks(at, page, labels),
       link("Compare with another episode", "episodes", { run: at.run, round: at.round, ...beside(here) }),
+      page.paired && link("Compare with the paired arm", "compare", { ...here, ...beside(located(at.run, page.paired)) }),
       parent && link("Compare with the parent", "compare", { ...here, ...beside(original) })),
-    stepper("stream", here, step, last), h("div", { class: "episode" }, h("nav", { class: "card moves", "aria-label": "Moves" }, moves), state, move)];
+    stepper("stream", here, step, last), h("div", { class: "episode" }, h("nav", { class: "card moves", "aria-label": "Moves" }, moves), state, move), await reasoningNote()];
 };
 
 views.compare = async (at) => {
@@ -148,12 +152,14 @@ views.compare = async (at) => {
   const last = Math.max(...steps.map((held) => held.length)) - 1, step = clamped(at.step, last);
   const made = (held) => held?.filter(isMove).map((move) => moveText(move) + move.result).join();
   const parting = Array.from({ length: last + 1 }).findIndex((_, n) => made(steps[0][n]) !== made(steps[1][n]));
+  const panes = sides.map((side, n) => pane(side, pages[n], step, plans[n])), [one, other] = panes;
   return [h("h1", {}, "Side by side"),
-    h("p", {}, parting < 0 ? "Every move and result is the same." : link(`They first differ at move ${parting}`, "compare", { ...at, step: parting })),
+    one.labels.length > 1 && String(one.labels) !== String(other.labels) && notice("warning", "These two games do not have the same players in the same seats."),
+    h("p", {}, parting < 0 ? (one.finals === other.finals ? "Every move and result is the same." : "Every move is the same, but the final scores differ.") : link(`They first differ at move ${parting}`, "compare", { ...at, step: parting })),
     stepper("compare", at, step, last),
     h("div", { class: "pair sides" }, sides.map((side, n) => {
-      const { labels, scores, state, move } = pane(side, pages[n], step, plans[n]);
+      const { labels, swaps, scores, state, move } = panes[n];
       return h("div", {}, h("div", {}, h("h2", {}, link(placeName(side, labels), "stream", { ...located(side.run, placeOf(side)), step })),
-        title(side, plans[n])[1], scores), state, move);
+        title(side, plans[n])[1], swaps), scores, state, move);
     }))];
 };

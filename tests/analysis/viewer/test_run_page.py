@@ -19,7 +19,7 @@ from support.essays import entry, essays, respond
 from support.exchange import Raw
 from support.server import ModelServer
 from support.studies import study, write_toml
-from support.viewing import aside, click, column, go, play, says, viewing
+from support.viewing import aside, click, column, first_episode, go, play, says, viewing
 
 SOLO = {"conditions": ["solo"], "rounds": 1, "days": 2}
 
@@ -85,13 +85,14 @@ def test_lines_that_coincide_both_show_and_a_click_offers_both(page, address, fo
 def test_an_outage_and_then_a_kill_are_named(page, address, folder, tmp_path):
     path = folder / "outage.db"
     with ModelServer(lambda _: Raw(503, "down for repairs")) as server:
-        file = write_toml(tmp_path / "study.toml", study(server, ["ada"], **SOLO))
+        file = write_toml(tmp_path / "study.toml", study(server, ["ada", "bo"], **SOLO))
         process = start("run", file, "--out", path, cwd=tmp_path)
         try:
             server.wait_until(lambda: server.count, 120)
             go(page, address, "run", run=path.name)
             says(page, "stateretrying")
-            expect(page.locator(".state")).to_contain_text("down for repairs")
+            both = re.compile("model-ada and .*model-bo fail.*down for repairs")
+            expect(page.locator(".state p")).to_have_text([both])
         finally:
             process.kill()
             process.communicate()
@@ -169,12 +170,36 @@ def test_a_shadow_arm_is_compared_with_the_game_that_it_plays_again(page, addres
     parent = play(folder / "league.db", settings).result()
     test = {"target": "ada", "focal": "bo", "replacements": ["script/high"]}
     aside(shadow, parent, folder / "shadow.db", **test).result()
-    go(page, address, "episodes", run="shadow.db")
+    go(page, address, "run", run="shadow.db")
+    expect(column(page, 1)).to_have_text(["played again, pair 1", "with replacement 1"])
     click(page, "with replacement 1")
+    click(page, "ada (with replacement 1)")
     expect(page.locator("h1")).to_have_text(re.compile(r"Game 1: (ada, bo|bo, ada) \(with rep"))
     says(page, "Here ada is played by script/high")
     click(page, "Compare with the parent")
     says(page, "repeat 1 in league.db")
+    expect(page.locator(".warning")).to_have_count(0)
+    assert len({row.bounding_box()["y"] for row in page.locator(".sides .tiles").all()}) == 1
+    page.go_back()
+    click(page, "Compare with the paired arm")
+    arms = ["(with replacement 1), round 2", "(played again, pair 1), round 2"]
+    expect(page.locator(".sides h2:has(a)")).to_contain_text(arms)
+
+
+def test_a_large_league_shows_its_ends_and_tells_unlike_games_apart(page, address, folder):
+    agents = {f"agent-{n}": "high" if n == 5 else "random" for n in range(14)}
+    settings = bids(agents, AUCTION, conditions=["social"], rounds=1)
+    rows = list(export(play(folder / "large.db", settings).result(), "episodes"))
+    totals = {name: sum(r["score"] for r in rows if r["agent"] == name) for name in agents}
+    go(page, address, "run", run="large.db")
+    expect(page.locator(".legend span")).to_have_count(3)
+    _, best, worst = page.locator(".legend span").all_text_contents()
+    assert (totals[best], totals[worst]) == (max(totals.values()), min(totals.values()))
+    expect(page.locator(".chart circle").first).to_have_attribute("cx", "50%")
+    at = {"run": "large.db", "trial": rows[0]["trial"], "round": 1}
+    other = {f"{key}2": value for key, value in at.items()}
+    go(page, address, "compare", **at, **other, stream="play/game-1", stream2="play/game-2")
+    says(page, "do not have the same players")
 
 
 def test_an_influence_test_names_its_author_and_its_arms(page, address, folder):
@@ -199,6 +224,27 @@ def test_a_run_that_was_judged_again_has_its_parent(page, address, folder):
     says(page, "This is essays.db, judged again.")
     click(page, "Open the parent")
     expect(page.locator("h1")).to_have_text("essays.db")
+    go(page, address, "stream", run="again.db", **first_episode(parent))
+    click(page, "Compare with the parent")
+    says(page, "Every move is the same, but the final scores differ.")
+    click(page, "Last")
+    again, original = page.locator(".sides > div").all()
+    expect(again).to_contain_text(re.compile("model-harsh.*Judged again.*model-third"))
+    expect(original).not_to_contain_text("Judged again")
+
+
+def test_a_copy_says_that_it_has_no_reasoning(page, address, folder, tmp_path):
+    path = play(folder / "copied.db", study(agents={"ada": "script/greedy"}, **SOLO)).result()
+    copy, omission = publish(path, tmp_path / "site").as_uri(), page.get_by_text("is left out")
+    for start_at, notes in (copy, 1), (address, 0):
+        go(page, start_at, "search", run=path.name, q="travel")
+        says(page, "found")
+        expect(omission).to_have_count(notes)
+        click(page, "Episode 1 of ada")
+        says(page, "Final score")
+        expect(omission).to_have_count(notes)
+    go(page, copy, "runs")
+    expect(page.locator("th").last).to_have_text("Planned")
 
 
 @pytest.mark.slow
