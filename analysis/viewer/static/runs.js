@@ -72,7 +72,7 @@ async function scoreCurves(at, plan) {
   const lastIn = (arena) => Math.max(...panels.map(({ trial }) => (trial.arena === arena ? trial.rounds : 0)));
   const chart = ({ lines, trial, shared, isHeldOut }) => curves(lines, { last: lastIn(trial.arena), marks: scales.get(trial.arena), shared, ...(isHeldOut && { first: 0, caption: "After round" }) });
   return all.length > 0 && [h("h2", { "aria-current": Boolean(at.beside || at.from) && "true" }, "Mean score by round"), note("Plain means of finished episodes, on one scale for each arena. Choose a point to open its episodes.",
-    ends.length > 0 && ` Match points always average 0.5. ${ends[0]} has the highest mean of them, and ${ends[1]} the lowest.`),
+    ends.length > 0 && ` Match points always average 0.5. In ${at.run}, no agent has a higher mean than ${ends[0]}, or a lower one than ${ends[1]}.`),
     controls, legend(names, colourOf), h("div", { class: at.beside ? "pair" : "panels" }, panels.map((panel) => card(at.beside ? `${panel.run}: ${panel.heading}` : panel.heading, chart(panel)))), pager];
 }
 

@@ -155,7 +155,7 @@ views.compare = async (at) => {
   const panes = sides.map((side, n) => pane(side, pages[n], step, plans[n])), [one, other] = panes;
   return [h("h1", {}, "Side by side"),
     one.labels.length > 1 && String(one.labels) !== String(other.labels) && notice("warning", "These two games do not have the same players in the same seats."),
-    h("p", {}, parting < 0 ? (one.finals === other.finals ? "Every move and result is the same." : "Every move is the same, but the final scores differ.") : link(`They first differ at move ${parting}`, "compare", { ...at, step: parting })),
+    h("p", {}, parting < 0 ? (one.finals && other.finals && one.finals !== other.finals ? "Every move is the same, but the final scores differ." : "Every move and result is the same.") : link(`They first differ at move ${parting}`, "compare", { ...at, step: parting })),
     stepper("compare", at, step, last),
     h("div", { class: "pair sides" }, sides.map((side, n) => {
       const { labels, swaps, scores, state, move } = panes[n];
