@@ -24,7 +24,7 @@ class Count(Game, frozen=True):
 
 
 class Counting(Arena):
-    max_moves = 4
+    max_moves = 12
     rules = "Go on."
 
     def start(self, world: World) -> Game:

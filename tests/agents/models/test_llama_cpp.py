@@ -56,5 +56,5 @@ def test_with_more_conversations_than_places_little_is_evaluated_twice(tmp_path)
             evaluated += call["input_tokens"] - call["cache_read_tokens"]
             needed += call["input_tokens"] - before[call["trial"]]
         before[call["trial"]] = call["input_tokens"]
-    assert len(calls) == 7 * 4
+    assert len(calls) == 7 * 12
     assert evaluated <= 1.2 * needed
