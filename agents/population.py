@@ -3,7 +3,6 @@
 from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
@@ -115,12 +114,11 @@ class Population:
         self,
         traffic: Traffic,
         guests: Mapping[str, Guest],
-        run: Path,
+        store: Store,
         others: Sequence["Population"] = (),
     ) -> AsyncGenerator[None]:
-        cells, people = (self, *others), dict[str, None]()
-        with Store(run) as store:
-            watch = ActionWatch(traffic, (event for _, event in store.every(Proved)))
+        cells, people, run = (self, *others), dict[str, None](), store.path
+        watch = ActionWatch(traffic, (event for _, event in store.every(Proved)))
         for cell in cells:
             labels = (label for label in cell._study.agents if has_person(cell._study, label))
             people |= {label: None for label in labels if label not in guests}

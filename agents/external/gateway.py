@@ -11,6 +11,7 @@ from typing import Any
 
 import anyio
 from aiohttp import web
+from msgspec.structs import replace
 
 from ...engine.log.events import Replied, encode
 from ...engine.log.journal import Stream
@@ -180,7 +181,7 @@ class Gateway:
         if (held := self._relayed.held(request.digest)) is not None:
             return 200, held
         expected = Expected(least_tokens([request.body.decode()]), new_bytes=len(request.body))
-        call = Call(stream, agent, request._replace(seat=seat), fields, expected, headers=headers)
+        call = Call(stream, agent, replace(request, seat=seat), fields, expected, headers=headers)
         try:
             event, _ = await client.call(call)
             self._relayed.add(event, client.scrubber.body(call.response[1]))

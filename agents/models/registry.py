@@ -93,7 +93,7 @@ class Models:
 
     @asynccontextmanager
     async def connected(
-        self, traffic: Traffic, run: Path, others: Sequence["Models"] = ()
+        self, traffic: Traffic, store: Store, others: Sequence["Models"] = ()
     ) -> AsyncGenerator[None]:
         cells, found = (self, *others), variables(self._folder)
         routes = [route for cell in cells for route in cell._called.values()]
@@ -104,9 +104,8 @@ class Models:
         spare = max(places // (2 * rest + 2), 1) if rest > 0 else 0
         most = max((places - spare) // max(rest, 1), 1)
         throttles = {at: Throttle(min(limit or most, most)) for at, limit in limits.items()}
-        with Store(run) as store:
-            served = ServedModels(event for _, event in store.every(Served))
-            lengths = {event.model: event for _, event in store.every(Lengths)}
+        served = ServedModels(event for _, event in store.every(Served))
+        lengths = {event.model: event for _, event in store.every(Lengths)}
         traffic.queues += (throttle.waits for throttle in throttles.values())
         async with AsyncExitStack() as stack:
             clients: dict[bytes, Client] = {}

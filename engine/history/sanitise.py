@@ -40,11 +40,18 @@ _RULES = [
     ]
 ]
 _TERMINAL = re.compile(rf"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*\x07?|{_CONTROL}")
+_PLAIN = b"\t\n" + bytes(range(0x20, 0x7F))
 
 # One character is ruled out many times faster than several, and each hint holds one of these.
 _RARE = "@\\</_-ABJx"
 _RAREST = {hint: next(c for c in _RARE if c in hint) for _, hints, _ in _RULES for hint in hints}
 _HINTS_BY_CHARACTER = {c: [hint for hint in _RAREST if _RAREST[hint] == c] for c in _RARE}
+
+
+def _may_hold_controls(text: str) -> bool:
+    if text.isascii():
+        return bool(text.encode().translate(None, _PLAIN))
+    return not text.isprintable()
 
 
 def _holds_a_hint(text: str) -> bool:
@@ -74,7 +81,7 @@ class Sanitiser:
         # Most texts are names of tools and arguments, and no rule matches one short word.
         if len(text) < _SHORTEST_KEY_CHARS and text.isalnum():
             return text
-        if not text.isprintable():
+        if _may_hold_controls(text):
             text, found = _TERMINAL.subn("", text)
             if found:
                 self.counts["control"] += found

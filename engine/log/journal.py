@@ -3,9 +3,10 @@
 from collections import defaultdict, deque
 from collections.abc import Awaitable, Callable, Sequence
 from hashlib import sha256
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, TypeVar, cast
 
 from anyio.lowlevel import checkpoint
+from msgspec import Struct
 
 from ..diagnostics import logger
 from ..errors import Divergence, Suspension
@@ -44,7 +45,7 @@ class EndOfLog(Suspension):
         self.place, self.seq = place, seq
 
 
-class Request(NamedTuple):
+class Request(Struct, frozen=True):
     """An effect about to be performed: what to send, and how the log will describe it."""
 
     body: bytes

@@ -166,7 +166,8 @@ def creating(path: Path) -> Generator[sqlite3.Connection]:
             for stale in drafts:
                 stale.unlink(missing_ok=True)
             with closing(sqlite3.connect(drafts[0].as_uri(), uri=True)) as db:
-                db.executescript(SCHEMA)
+                # A draft that fails is deleted, so it needs no journal on disk.
+                db.executescript(f"PRAGMA journal_mode = MEMORY; {SCHEMA}")
                 stamp(db)
                 with db:
                     yield db

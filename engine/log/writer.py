@@ -28,6 +28,8 @@ _MAX_ROWS = 256
 _RELEASED_AT_ONCE = 32
 _RETRY_S = 1.0
 _FOLDED_IN_WITHIN_S = 1.0
+_COMMITS_PER_FOLD = 16
+"""The side file is then written over, which costs far less than making it longer."""
 # On macOS, only fullfsync reaches the disk itself.
 _SETTINGS = "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA wal_autocheckpoint = 4000;"
 _GATHERING_S = 0.001
@@ -75,7 +77,7 @@ class Log:
         self._db, self._path = db, path
         self._reserve = Reserve(path)
         self._warned: set[str] = set()
-        self._folding_at = math.inf
+        self._folding_at, self._unfolded = math.inf, 0
         self._folds_next = False
         self._rows: list[_Row] = []
         self._parts: dict[str, bytes] = {}
@@ -163,8 +165,10 @@ class Log:
                     waiters = []
                 self._waiters += waiters
                 if rows:
+                    self._unfolded += 1
                     self._fold_in_soon()
-                if self._closing or asyncio.get_running_loop().time() >= self._folding_at:
+                is_due = asyncio.get_running_loop().time() >= self._folding_at
+                if self._closing or is_due or self._unfolded >= _COMMITS_PER_FOLD:
                     await self._fold_in()
                 if waiters:
                     self._fold_in_soon()  # Its timer is what tries these again.
@@ -205,7 +209,7 @@ class Log:
 
     async def _fold_in(self) -> bool:
         """Copy the side file's events into the run. Returns whether it is now whole by itself."""
-        self._folding_at = math.inf
+        self._folding_at, self._unfolded = math.inf, 0
         with suppress(sqlite3.OperationalError):
             found = await self._db.execute_fetchall("PRAGMA wal_checkpoint(PASSIVE)")
             if all(written == folded for _, written, folded in found):

@@ -76,7 +76,7 @@ async def _try(
         alone, resolved.arenas, registry
     )
     plays = any(agent.model == model for agent in study.agents.values())
-    async with population.models.connected(traffic, journal.store.path):
+    async with population.models.connected(traffic, journal.store):
         try:
             stream = Stream(journal, Place(model, 1, "probe"), [])
             return await population.probe(stream, model, resolved.prompts, plays)

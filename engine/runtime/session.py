@@ -161,7 +161,7 @@ async def _session(
         traffic = Traffic(resolved.study.limits, bill_of(store))
         async with Log.open(path) as log, AsyncExitStack() as stack:
             await accept(source.accepted, store, log)
-            await stack.enter_async_context(resolved.connected(traffic, source.guests, path))
+            await stack.enter_async_context(resolved.connected(traffic, source.guests, store))
             install_views(path, resolved.study)
             keep_files(resolved, log.keep)
             log.note(STUDY, opening(resolved, path, changes))

@@ -14,7 +14,7 @@ from ..channel import Channel, function_of
 from ..errors import BadInput, Unusable, unknown
 from ..plugins import canonical, returns
 from ..plugins.blame import ask, blaming, is_own, read
-from .convert import convert
+from .convert import convert, fields_of
 from .names import distinct, model_name
 from .settings import BY_LENGTH, JUDGES, Size, Study
 
@@ -114,8 +114,8 @@ def _check_fields(options: Options, is_stored: bool) -> None:
     """The run keeps them all as JSON, defaults too, and a replay reads them from there."""
     kind = type(options)
     base = LeagueOptions if isinstance(options, LeagueOptions) else Options
-    inherited = {field.name: field for field in fields(base)}
-    for field in fields(kind):
+    inherited = {field.name: field for field in fields_of(base)}
+    for field in fields_of(kind):
         value, original = getattr(options, field.name), inherited.get(field.name)
         with blaming(kind, field.name):
             # A game with rounds of its own would silently set the length of the study.

@@ -18,7 +18,7 @@ StructT = TypeVar("StructT", bound=Struct)
 
 MAX_DEPTH = 32
 
-_fields_of = lru_cache(msgspec.structs.fields)
+fields_of = lru_cache(msgspec.structs.fields)
 
 _TOML_WORDS = {
     "str": "text in quotes",
@@ -36,7 +36,7 @@ def convert(
     """Unset keys take the values in `defaults`, to which any that it lacks are added."""
     given = dict(_table(table, key))
     hidden = () if key else DERIVED_KEYS
-    fields = {f.name: f for f in _fields_of(kind) if f.name not in hidden}
+    fields = {f.name: f for f in fields_of(kind) if f.name not in hidden}
     for name in given:
         if name not in fields:
             raise unknown("key", name, fields, *key, name)

@@ -12,6 +12,7 @@ from ..agent import Guest
 from ..arena import Arena
 from ..channel import Summarised
 from ..errors import BadInput
+from ..log.reader import Store
 from ..plugins import Registry
 from ..plugins.watchdog import watched
 from ..spending.cap import Traffic
@@ -88,15 +89,15 @@ class ResolvedStudy:
 
     @asynccontextmanager
     async def connected(
-        self, traffic: Traffic, guests: Mapping[str, Guest], run: Path
+        self, traffic: Traffic, guests: Mapping[str, Guest], store: Store
     ) -> AsyncGenerator[None]:
         """Allow calls to go out, and guests to play. The cells share their endpoints."""
         first, *others = self.cells
         async with AsyncExitStack() as stack:
             models, populations = [c.models for c in others], [c.population for c in others]
-            await stack.enter_async_context(first.models.connected(traffic, run, models))
+            await stack.enter_async_context(first.models.connected(traffic, store, models))
             if self.study.plays:
-                seated = first.population.seated(traffic, guests, run, populations)
+                seated = first.population.seated(traffic, guests, store, populations)
                 await stack.enter_async_context(seated)
             yield
 

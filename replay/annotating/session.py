@@ -88,7 +88,7 @@ class Session:
                     )
                     return stops
 
-                async with self.models.connected(traffic, path):
+                async with self.models.connected(traffic, store):
                     return await supervised(
                         work, traffic, lambda: (0, 0, self._done, total), watch, interrupt
                     )

@@ -161,9 +161,10 @@ def _sent_calls(message: dict[str, Any]) -> list[dict[str, Any]]:
 
 
 def _reasoning(message: dict[str, Any]) -> str:
+    if _PLAIN.issuperset(message) and type(message.get("content")) is not list:
+        return ""
     found: list[str] = []
-    if not message.keys() <= _PLAIN or type(message.get("content")) is list:
-        without_reasoning({k: v for k, v in message.items() if k != "tool_calls"}, found)
+    without_reasoning({k: v for k, v in message.items() if k != "tool_calls"}, found)
     return "\n".join(dict.fromkeys(found))
 
 
