@@ -37,6 +37,11 @@ class Expected(Struct, frozen=True):
     """The counts that cut prompts have come back with before."""
     surely_fits: bool = False
 
+    @property
+    def likely_tokens(self) -> int:
+        """In the prompt. It leans high."""
+        return self.last_count + self.new_bytes // 3
+
 
 def fault_in(
     reply: Reply, route: Route, limit: int | None, expected: Expected, size_bytes: int

@@ -23,6 +23,7 @@ from ...engine.printing import duration
 from ...engine.study.settings import Model
 from .places import Attempt, Places
 from .rates import Rates, Share
+from .shared_window import SharedWindow
 
 _SHORTEST_PAUSE_S = 0.02
 _LONGEST_OWN_PAUSE_S = 5.0
@@ -43,16 +44,18 @@ class _Conversation(Struct):
     left_at: float = inf
     is_prompt: bool = True
     """Whether its latest call came soon after the reply before."""
-    kept: asyncio.TimerHandle | None = None
-    """Frees the place that is kept for its next call."""
+    kept: "tuple[Turn, asyncio.TimerHandle] | None" = None
+    """The call whose place is kept for the next, and the timer that frees it."""
 
 
-class Turn(Struct):
+class Turn(Struct, eq=False):
     """One call's way through the queue, over all of its attempts."""
 
     stream: Stream
     rates: Rates
     size_bytes: int
+    prompt_tokens: int
+    """An estimate."""
     check: Callable[[], None]
     """Raises if there is no more reason to wait."""
     serial: int = 0
@@ -75,6 +78,8 @@ _Waiter = tuple[tuple[int, int], int, Turn, asyncio.Future[None]]
 class Throttle:
     def __init__(self, most: int) -> None:
         self.places = Places(most)
+        self._windows: dict[Rates, SharedWindow] = {}
+        """By model, since one address may serve several."""
         self.sent_in_all = 0
         self._most, self._taken = most, 0
         self._rates: dict[tuple[str, object], Rates] = {}
@@ -87,6 +92,12 @@ class Throttle:
     def rates(self, model: Model) -> Rates:
         given = model.requests_per_minute, model.tokens_per_minute
         return self._rates.setdefault((model.id, given), Rates(*given))
+
+    def share_window(self, rates: Rates, tokens: int | None) -> None:
+        """Take it that a model's calls can hold no more than so many tokens together."""
+        if tokens:
+            window = self._windows.setdefault(rates, SharedWindow(tokens))
+            window.tokens = min(window.tokens, tokens)
 
     @property
     def is_open(self) -> bool:
@@ -104,6 +115,8 @@ class Throttle:
                 yield f"{held} {duration(self._resume_at - now)} after a refusal"
             elif limit := rates.awaited(waiters[0][2].size_bytes, now):
                 yield f"{held} for {limit}"
+            elif (window := self._windows.get(rates)) and self._taken < self.places.limit:
+                yield f"{held} for room in a shared window of {window.tokens:,} tokens"
 
     async def enter(self, turn: Turn) -> None:
         now, place = monotonic(), turn.stream.place
@@ -133,11 +146,12 @@ class Throttle:
             turn.rates.settle(turn.shares, None)
         if conversation := self._conversations.get(turn.stream.place):
             conversation.left_at = monotonic()
-            if self._waiters and turn.is_answered and self._may_keep(conversation):
+            is_wanted = self._waiters or self._windows
+            if is_wanted and turn.is_answered and self._may_keep(conversation):
                 later = asyncio.get_running_loop().call_later
-                conversation.kept = later(turn.keep_s, self._pass_on, conversation)
+                conversation.kept = turn, later(turn.keep_s, self._pass_on, conversation)
                 return
-        self._taken -= 1
+        self._give_back(turn)
         self._admit()
 
     def sending(self, turn: Turn) -> Attempt:
@@ -159,6 +173,8 @@ class Throttle:
         turn.rates.read(headers, turn.shares, attempt.sent_at)
         if turn.rates.allowances:
             turn.rates.used(turn.shares, turn.size_bytes, usage, now)
+        if usage and (window := self._windows.get(turn.rates)):
+            window.replied(usage.output)
 
     def refused(self, turn: Turn, pause_s: float, is_full: bool) -> None:
         """Take a 429 that asks for this pause. `is_full` is for one that cannot be a stray."""
@@ -187,17 +203,22 @@ class Throttle:
     def _are_few_waiting(self) -> bool:
         """A few take turns with the rest, as their waits are short and they would finish alone.
 
-        Not at a server with a queue or a known number of places, which may cache one each.
+        Not at a server with a queue or with known places, which may cache one in each.
         """
         waiting = sum(map(len, self._waiters.values()))
-        is_hosted = self.places.limit < self._most and not self.places.has_a_queue
-        return is_hosted and waiting <= min(self._taken, _MOST_TAKING_TURNS)
+        is_own = self.places.limit >= self._most or self.places.has_a_queue or self._windows
+        return not is_own and waiting <= min(self._taken, _MOST_TAKING_TURNS)
 
     def _free(self, conversation: _Conversation) -> None:
         if conversation.kept:
-            conversation.kept.cancel()
-            conversation.kept = None
-            self._taken -= 1
+            (turn, timer), conversation.kept = conversation.kept, None
+            timer.cancel()
+            self._give_back(turn)
+
+    def _give_back(self, turn: Turn) -> None:
+        self._taken -= 1
+        if window := self._windows.get(turn.rates):
+            window.turns.discard(turn)
 
     def _pass_on(self, conversation: _Conversation) -> None:
         self._free(conversation)
@@ -218,6 +239,8 @@ class Throttle:
             if len(self._conversations) > _CONVERSATIONS_REMEMBERED:
                 self._conversations.popitem(last=False)  # A Ray worker's stream ends unseen.
         turn.serial = conversation.serial
+        if window := self._windows.get(turn.rates):
+            window.turns.add(turn)
 
     def _wait_s(self, turn: Turn, now: float) -> float:
         """How long a call must wait at least. Infinite if it is for another to end."""
@@ -227,6 +250,10 @@ class Throttle:
             wait_s = self.places.widen(now)
             if self._taken >= self.places.limit:
                 return wait_s
+        if window := self._windows.get(turn.rates):
+            begun = self._conversations.get(turn.stream.place)
+            if not window.has_room(turn.prompt_tokens, begun.serial if begun else inf):
+                return inf
         return turn.rates.wait_s(turn.size_bytes, now) if turn.rates.allowances else 0
 
     def _admit(self) -> None:

@@ -18,7 +18,7 @@ from .trials import hidden_trials, trials_of
 _FREE_MODEL_KEYS = {
     *("base_url", "api_key_env", "headers", "stream", "price", "service_tier"),
     *("timeout_s", "deadline_s", "attempts", "requests_per_minute", "tokens_per_minute"),
-    *("window_tokens", "concurrency", "finish_reasons"),
+    *("window_tokens", "shared_window_tokens", "concurrency", "finish_reasons"),
 }
 _FREE_HARNESS_KEYS = ("restarts", "deadline_s", "calls_per_move", "program")
 _NOT_OF_THE_RESULTS = ("limits", "people")

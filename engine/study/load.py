@@ -23,6 +23,8 @@ from .settings import LINEAGE_KEYS, Cell, Defaults, Limits, Model, Study
 
 StudyLike = StrPath | Mapping[str, Any]
 
+_TOLD_BY_SERVERS = "actions", "window_tokens", "shared_window_tokens", "concurrency"
+
 
 class Source(NamedTuple):
     resolved: ResolvedStudy
@@ -98,7 +100,7 @@ async def with_servers(resolved: ResolvedStudy, run: Path | None = None) -> Reso
 
 
 def _filled(model: Model, facts: Model) -> Model:
-    keys = ("actions", "window_tokens", "concurrency") if model.id == facts.id else ()
+    keys = _TOLD_BY_SERVERS if model.id == facts.id else ()
     return replace(model, **{key: getattr(model, key) or getattr(facts, key) for key in keys})
 
 

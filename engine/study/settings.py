@@ -113,6 +113,8 @@ class Model(Struct, frozen=True):
     """The model's prices, in place of those in the bundled list."""
     service_tier: Literal["flex"] | None = None
     """`flex` asks OpenAI, Azure or Gemini for slower replies at half price."""
+    shared_window_tokens: Tokens | None = None
+    """The most tokens that all calls at a server can hold together, which llama.cpp shows."""
 
     @property
     def attempt_s(self) -> float:

@@ -21,6 +21,8 @@ Ask = Callable[..., Awaitable[dict[str, Any]]]
 
 _ANSWER_S = 5
 _LOADING_S = 600
+_USUAL_SLOTS = 4
+"""llama.cpp's unless it is started with `-np`, which also gives each slot a window of its own."""
 
 
 class _Facts(NamedTuple):
@@ -31,6 +33,7 @@ class _Facts(NamedTuple):
     window_tokens: int | None = None
     places: int | None = None
     takes_tools: bool | None = None
+    shared_window_tokens: int | None = None
 
 
 async def settings_from_server(route: Route, variables: Mapping[str, str]) -> Model:
@@ -64,6 +67,7 @@ async def settings_from_server(route: Route, variables: Mapping[str, str]) -> Mo
         actions=settings.actions or ("json" if facts.takes_tools is False else None),
         window_tokens=settings.window_tokens or facts.window_tokens or None,
         concurrency=settings.concurrency or facts.places or None,
+        shared_window_tokens=settings.shared_window_tokens or facts.shared_window_tokens or None,
     )
 
 
@@ -85,12 +89,21 @@ async def _llama_cpp(ask: Ask, model: str) -> _Facts:
         listed = items((await ask("/v1/models")).get("data"))
         models = [*_names(listed, "id"), *(a for m in listed for a in m.get("aliases") or ())]
         props = await ask(f"/props?model={quote(model)}", None, _LOADING_S)
-    return _Facts(
-        models,
-        count(table(props.get("default_generation_settings")).get("n_ctx")),
-        count(props.get("total_slots")),
-        _flag(table(props.get("chat_template_caps")).get("supports_tools")),
-    )
+    window = count(table(props.get("default_generation_settings")).get("n_ctx"))
+    slots = count(props.get("total_slots"))
+    is_shared = slots == _USUAL_SLOTS and not await _keeps_idle_slots(ask, model)
+    takes_tools = _flag(table(props.get("chat_template_caps")).get("supports_tools"))
+    shared = window if is_shared else window and slots and window * slots
+    return _Facts(models, window, slots, takes_tools, shared)
+
+
+async def _keeps_idle_slots(ask: Ask, model: str) -> bool:
+    """llama.cpp does not say whether its slots share a window. If they do, it empties idle ones."""
+    asked, answer = {"model": model, "prompt": "one two three", "n_predict": 0}, table(None)
+    for slot in 0, 1, 0:
+        if not (answer := await ask("/completion", asked | {"id_slot": slot})):
+            break
+    return bool(table(answer.get("timings")).get("cache_n"))
 
 
 async def _vllm(ask: Ask, model: str) -> _Facts:

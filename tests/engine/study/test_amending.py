@@ -94,6 +94,7 @@ TAKEN = {
     "models.ada.deadline_s": 100,
     "models.ada.attempts": 2,
     "models.ada.window_tokens": 10**6,
+    "models.ada.shared_window_tokens": 10**6,
     "models.ada.concurrency": 1,
     "models.ada.finish_reasons": ["done"],
     "agents.ada.score_no_action": True,
