@@ -52,7 +52,8 @@ def _missing(reason):
 class LlamaServer:
     """llama.cpp's server on a free loopback port, by default with KIBITZ_TEST_GGUF's model."""
 
-    def __init__(self, gguf=None):
+    def __init__(self, gguf=None, window=8192):
+        self._window = str(window)
         self._program = need("llama-server", "install llama.cpp, for example from conda-forge")
         self._gguf = gguf or os.environ.get("KIBITZ_TEST_GGUF", "")
         if not Path(self._gguf).is_file():
@@ -61,7 +62,7 @@ class LlamaServer:
     def __enter__(self):
         self.port = _free_port()
         address = ["--host", "127.0.0.1", "--port", str(self.port)]
-        command = [self._program, "-m", self._gguf, *address, "-c", "8192", "--jinja"]
+        command = [self._program, "-m", self._gguf, *address, "-c", self._window, "--jinja"]
         # A file, since a pipe that nobody reads would fill and stall the server.
         with tempfile.TemporaryFile() as log:
             self._process = subprocess.Popen(

@@ -111,7 +111,7 @@ class ModelServer:
     async def _handle(self, incoming):
         # Read as a stream, since `incoming.read()` refuses bodies over 1 MiB.
         raw = await incoming.content.read()
-        if not raw or incoming.path.startswith("/api/"):
+        if not raw or incoming.path.startswith("/api/") or incoming.path == "/completion":
             page = self.pages.get(incoming.path_qs)
             return web.json_response(page, status=404 if page is None else 200)
         request = Request(raw, incoming.headers, incoming.path_qs, time.monotonic())

@@ -9,6 +9,7 @@ from kibitz.analysis import export
 from kibitz.engine import run
 from support.cli import kibitz
 from support.programs import LlamaServer
+from support.providers import logged
 from support.studies import study, write_toml
 
 
@@ -45,16 +46,17 @@ def test_with_more_conversations_than_places_little_is_evaluated_twice(tmp_path)
     model["extra_body"] = {"grammar": 'root ::= "ACTION: go"'}
     arena = f"{Path(__file__).with_name('counting.py')}:Counting"
     shape = {"conditions": ["solo"], "channels": ["none"], "rounds": 1, "repeats": 7}
-    with LlamaServer() as llama:
+    # The four slots share this window, which holds only two conversations at their longest.
+    with LlamaServer(window=1024) as llama:
         settings = study(llama, ["small"], arenas=[arena], options={}, model=model, **shape)
-        calls = list(export(run(settings, tmp_path / "run.db"), "calls"))
+        calls = list(export(path := run(settings, tmp_path / "run.db"), "calls"))
 
-    # After its first prompt, a conversation needs only what has been added since the last.
-    evaluated, needed, before = 0, 0, {}
+    # After its first prompt, a conversation needs no part of its last prompt evaluated again.
+    evaluated, again, before = 0, 0, {}
     for call in calls:
         if call["trial"] in before:
             evaluated += call["input_tokens"] - call["cache_read_tokens"]
-            needed += call["input_tokens"] - before[call["trial"]]
+            again += max(before[call["trial"]] - call["cache_read_tokens"], 0)
         before[call["trial"]] = call["input_tokens"]
-    assert len(calls) == 7 * 12
-    assert evaluated <= 1.2 * needed
+    assert (len(calls), logged(path, "failed")) == (7 * 12, [])
+    assert evaluated <= 1.2 * (evaluated - again)
