@@ -39,7 +39,7 @@ class Expected(Struct, frozen=True):
 
     @property
     def likely_tokens(self) -> int:
-        """In the prompt. It leans high."""
+        """In the prompt, at 3 bytes a token since the last count."""
         return self.last_count + self.new_bytes // 3
 
 

@@ -5,6 +5,8 @@ When that window fills up, the server fails every call in flight and forgets the
 
 from typing import TYPE_CHECKING
 
+from ...engine.log.usage import Usage
+
 if TYPE_CHECKING:
     from .throttle import Turn
 
@@ -18,16 +20,19 @@ class SharedWindow:
         self.tokens = tokens
         self.turns: set[Turn] = set()
         """Those that hold a place, in flight or between two calls."""
-        self._reply_tokens, self._replies = 0.0, 0
+        self._replies = 0
+        self._further_tokens = 0.0
+        """What a call holds beyond the estimate of its prompt, on average."""
 
     def has_room(self, prompt_tokens: int, serial: float) -> bool:
         """`serial` is lower for an older conversation. A call that is alone always goes."""
         prompts = prompt_tokens + sum(turn.prompt_tokens for turn in self.turns)
-        needed = prompts + self._reply_tokens * (len(self.turns) + 1)
+        needed = prompts + self._further_tokens * (len(self.turns) + 1)
         is_youngest = all(turn.serial <= serial for turn in self.turns)
         share = _SHARE_FOR_THE_YOUNGEST if is_youngest else 1
         return not self.turns or needed <= share * self.tokens
 
-    def replied(self, tokens: int) -> None:
+    def replied(self, turn: "Turn", usage: Usage) -> None:
+        further = usage.output + max(usage.input - turn.prompt_tokens, 0)
         self._replies = min(self._replies + 1, _REPLIES_AVERAGED)
-        self._reply_tokens += (tokens - self._reply_tokens) / self._replies
+        self._further_tokens += (further - self._further_tokens) / self._replies

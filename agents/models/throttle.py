@@ -174,7 +174,7 @@ class Throttle:
         if turn.rates.allowances:
             turn.rates.used(turn.shares, turn.size_bytes, usage, now)
         if usage and (window := self._windows.get(turn.rates)):
-            window.replied(usage.output)
+            window.replied(turn, usage)
 
     def refused(self, turn: Turn, pause_s: float, is_full: bool) -> None:
         """Take a 429 that asks for this pause. `is_full` is for one that cannot be a stray."""

@@ -41,22 +41,27 @@ def test_a_study_runs_on_llama_cpp_and_replays_with_the_server_stopped(tmp_path)
 
 
 @pytest.mark.slow
-def test_with_more_conversations_than_places_little_is_evaluated_twice(tmp_path):
+@pytest.mark.parametrize(
+    ("game", "window", "conversations", "moves"),
+    [("Counting", 8192, 7, 12), ("Tallying", 1024, 5, 3)],
+    ids=["too few slots", "too small a shared window"],
+)
+def test_with_more_conversations_than_places_little_is_evaluated_twice(
+    tmp_path, game, window, conversations, moves
+):
     model = {"id": "llama.cpp/tiny", "actions": "text", "max_tokens": 12, "temperature": 0}
     model["extra_body"] = {"grammar": 'root ::= "ACTION: go"'}
-    arena = f"{Path(__file__).with_name('counting.py')}:Counting"
-    shape = {"conditions": ["solo"], "channels": ["none"], "rounds": 1, "repeats": 7}
-    # The four slots share this window, which holds only two conversations at their longest.
-    with LlamaServer(window=1024) as llama:
+    arena = f"{Path(__file__).with_name('counting.py')}:{game}"
+    shape = {"conditions": ["solo"], "channels": ["none"], "rounds": 1, "repeats": conversations}
+    with LlamaServer(window=window) as llama:
         settings = study(llama, ["small"], arenas=[arena], options={}, model=model, **shape)
         calls = list(export(path := run(settings, tmp_path / "run.db"), "calls"))
 
-    # After its first prompt, a conversation needs no part of its last prompt evaluated again.
+    # No part of a conversation's last prompt needs to be evaluated again.
     evaluated, again, before = 0, 0, {}
     for call in calls:
-        if call["trial"] in before:
-            evaluated += call["input_tokens"] - call["cache_read_tokens"]
-            again += max(before[call["trial"]] - call["cache_read_tokens"], 0)
+        evaluated += call["input_tokens"] - call["cache_read_tokens"]
+        again += max(before.get(call["trial"], 0) - call["cache_read_tokens"], 0)
         before[call["trial"]] = call["input_tokens"]
-    assert (len(calls), logged(path, "failed")) == (7 * 12, [])
+    assert (len(calls), logged(path, "failed")) == (conversations * moves, [])
     assert evaluated <= 1.2 * (evaluated - again)
