@@ -3,7 +3,6 @@
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from enum import IntEnum
-from pathlib import Path
 from typing import Any, Protocol
 
 from msgspec import Struct
@@ -13,6 +12,7 @@ from .channel import Document, Ranked
 from .errors import BadInput
 from .log.events import Event, Finished, Learnt, Noted, Place, Read
 from .log.journal import Stream
+from .log.reader import Store
 from .log.writer import Log
 from .prompts import Prompts
 from .spending.cap import Traffic
@@ -193,7 +193,7 @@ class Models(Protocol):
         ...
 
     def connected(
-        self, traffic: Traffic, run: Path, others: Sequence[Any] = ()
+        self, traffic: Traffic, store: Store, others: Sequence[Any] = ()
     ) -> AbstractAsyncContextManager[None]:
         """Allow calls to go out, also for the other cells' models. A replay never enters this."""
         ...
@@ -219,7 +219,11 @@ class Population(Protocol):
         ...
 
     def seated(
-        self, traffic: Traffic, guests: Mapping[str, Guest], run: Path, others: Sequence[Any] = ()
+        self,
+        traffic: Traffic,
+        guests: Mapping[str, Guest],
+        store: Store,
+        others: Sequence[Any] = (),
     ) -> AbstractAsyncContextManager[None]:
         """Let people, harnesses and other guests play, in all cells. A replay never enters this."""
         ...

@@ -112,7 +112,7 @@ class Client:
         self._transports: dict[tuple[tuple[str, str], ...], Transport] = {}
         self._transport(())
         self._rates = throttle.rates(settings)
-        throttle.share_window(self._rates, settings.shared_window_tokens)
+        throttle.share_window(self._id, settings.shared_window_tokens)
         self._served = served
         self._halted: str | None = None
         self._states_endings = False
@@ -132,7 +132,7 @@ class Client:
 
     async def call(self, call: Call) -> tuple[Replied, Reply]:
         sizes = len(call.request.body), call.expected.likely_tokens
-        turn = Turn(call.stream, self._rates, *sizes, partial(self._check, call))
+        turn = Turn(call.stream, self._id, self._rates, *sizes, partial(self._check, call))
         try:
             try:
                 return await self._attempt(call, turn)
@@ -216,7 +216,8 @@ class Client:
             # llama.cpp's conversations share one window, which may only be full of the others.
             if is_full := error.is_of_a_shared_window and throttle.sent_in_all != alone_until:
                 error.cause = "rate_limit"
-                throttle.share_window(self._rates, route.window_tokens)
+                known = route.settings.shared_window_tokens
+                throttle.share_window(self._id, known or route.window_tokens)
             if error.cause == "rate_limit":
                 throttle.refused(turn, min(error.delay_s or 0, self._retries.deadline_s), is_full)
             self._take_failure(call, error, held, may_be_billed(error, status))

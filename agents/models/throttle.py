@@ -52,6 +52,7 @@ class Turn(Struct, eq=False):
     """One call's way through the queue, over all of its attempts."""
 
     stream: Stream
+    model: str
     rates: Rates
     size_bytes: int
     prompt_tokens: int
@@ -78,7 +79,7 @@ _Waiter = tuple[tuple[int, int], int, Turn, asyncio.Future[None]]
 class Throttle:
     def __init__(self, most: int) -> None:
         self.places = Places(most)
-        self._windows: dict[Rates, SharedWindow] = {}
+        self._windows: dict[str, SharedWindow] = {}
         """By model, since one address may serve several."""
         self.sent_in_all = 0
         self._most, self._taken = most, 0
@@ -93,10 +94,10 @@ class Throttle:
         given = model.requests_per_minute, model.tokens_per_minute
         return self._rates.setdefault((model.id, given), Rates(*given))
 
-    def share_window(self, rates: Rates, tokens: int | None) -> None:
+    def share_window(self, model: str, tokens: int | None) -> None:
         """Take it that a model's calls can hold no more than so many tokens together."""
         if tokens:
-            window = self._windows.setdefault(rates, SharedWindow(tokens))
+            window = self._windows.setdefault(model, SharedWindow(tokens))
             window.tokens = min(window.tokens, tokens)
 
     @property
@@ -115,7 +116,7 @@ class Throttle:
                 yield f"{held} {duration(self._resume_at - now)} after a refusal"
             elif limit := rates.awaited(waiters[0][2].size_bytes, now):
                 yield f"{held} for {limit}"
-            elif (window := self._windows.get(rates)) and self._taken < self.places.limit:
+            elif (window := self._windows.get(model)) and self._taken < self.places.limit:
                 yield f"{held} for room in a shared window of {window.tokens:,} tokens"
 
     async def enter(self, turn: Turn) -> None:
@@ -173,7 +174,7 @@ class Throttle:
         turn.rates.read(headers, turn.shares, attempt.sent_at)
         if turn.rates.allowances:
             turn.rates.used(turn.shares, turn.size_bytes, usage, now)
-        if usage and (window := self._windows.get(turn.rates)):
+        if usage and (window := self._windows.get(turn.model)):
             window.replied(turn, usage)
 
     def refused(self, turn: Turn, pause_s: float, is_full: bool) -> None:
@@ -217,7 +218,7 @@ class Throttle:
 
     def _give_back(self, turn: Turn) -> None:
         self._taken -= 1
-        if window := self._windows.get(turn.rates):
+        if window := self._windows.get(turn.model):
             window.turns.discard(turn)
 
     def _pass_on(self, conversation: _Conversation) -> None:
@@ -239,7 +240,7 @@ class Throttle:
             if len(self._conversations) > _CONVERSATIONS_REMEMBERED:
                 self._conversations.popitem(last=False)  # A Ray worker's stream ends unseen.
         turn.serial = conversation.serial
-        if window := self._windows.get(turn.rates):
+        if window := self._windows.get(turn.model):
             window.turns.add(turn)
 
     def _wait_s(self, turn: Turn, now: float) -> float:
@@ -250,7 +251,7 @@ class Throttle:
             wait_s = self.places.widen(now)
             if self._taken >= self.places.limit:
                 return wait_s
-        if window := self._windows.get(turn.rates):
+        if window := self._windows.get(turn.model):
             begun = self._conversations.get(turn.stream.place)
             if not window.has_room(turn.prompt_tokens, begun.serial if begun else inf):
                 return inf

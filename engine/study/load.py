@@ -95,7 +95,10 @@ async def with_servers(resolved: ResolvedStudy, run: Path | None = None) -> Reso
                     was = nearest_cell(stored, cell.levels).study.model(name)
                     keeps = not cell.study.model(name).actions and store.has_answered(model.id)
                     actions = was.actions if keeps else model.actions
-                    told[name] = replace(_filled(model, was), actions=actions)
+                    # The server may have been started again with a window for each slot.
+                    shared = model.shared_window_tokens
+                    filled = _filled(model, was)
+                    told[name] = replace(filled, actions=actions, shared_window_tokens=shared)
     return _with_models(resolved, answers)
 
 

@@ -114,7 +114,7 @@ class Model(Struct, frozen=True):
     service_tier: Literal["flex"] | None = None
     """`flex` asks OpenAI, Azure or Gemini for slower replies at half price."""
     shared_window_tokens: Tokens | None = None
-    """The most tokens that all calls at a server can hold together, which llama.cpp shows."""
+    """The most tokens that its calls can hold together; if unset, it is found out at llama.cpp."""
 
     @property
     def attempt_s(self) -> float:

@@ -33,7 +33,7 @@ class _Facts(NamedTuple):
     window_tokens: int | None = None
     places: int | None = None
     takes_tools: bool | None = None
-    shared_window_tokens: int | None = None
+    may_share_window: bool = False
 
 
 async def settings_from_server(route: Route, variables: Mapping[str, str]) -> Model:
@@ -62,12 +62,15 @@ async def settings_from_server(route: Route, variables: Mapping[str, str]) -> Mo
             "with a chat template and a parser for tool calls.",
             *(*route.where, "actions"),
         )
+    shared_tokens = settings.shared_window_tokens
+    if not shared_tokens and facts.may_share_window and await _empties_idle_slots(ask, route.model):
+        shared_tokens = facts.window_tokens or None
     return replace(
         settings,
         actions=settings.actions or ("json" if facts.takes_tools is False else None),
         window_tokens=settings.window_tokens or facts.window_tokens or None,
         concurrency=settings.concurrency or facts.places or None,
-        shared_window_tokens=settings.shared_window_tokens or facts.shared_window_tokens or None,
+        shared_window_tokens=shared_tokens,
     )
 
 
@@ -89,21 +92,22 @@ async def _llama_cpp(ask: Ask, model: str) -> _Facts:
         listed = items((await ask("/v1/models")).get("data"))
         models = [*_names(listed, "id"), *(a for m in listed for a in m.get("aliases") or ())]
         props = await ask(f"/props?model={quote(model)}", None, _LOADING_S)
-    window = count(table(props.get("default_generation_settings")).get("n_ctx"))
-    slots = count(props.get("total_slots"))
-    is_shared = slots == _USUAL_SLOTS and not await _keeps_idle_slots(ask, model)
-    takes_tools = _flag(table(props.get("chat_template_caps")).get("supports_tools"))
-    shared = window if is_shared else window and slots and window * slots
-    return _Facts(models, window, slots, takes_tools, shared)
+    return _Facts(
+        models,
+        count(table(props.get("default_generation_settings")).get("n_ctx")),
+        slots := count(props.get("total_slots")),
+        _flag(table(props.get("chat_template_caps")).get("supports_tools")),
+        may_share_window=slots == _USUAL_SLOTS,
+    )
 
 
-async def _keeps_idle_slots(ask: Ask, model: str) -> bool:
+async def _empties_idle_slots(ask: Ask, model: str) -> bool:
     """llama.cpp does not say whether its slots share a window. If they do, it empties idle ones."""
     asked, answer = {"model": model, "prompt": "one two three", "n_predict": 0}, table(None)
     for slot in 0, 1, 0:
         if not (answer := await ask("/completion", asked | {"id_slot": slot})):
-            break
-    return bool(table(answer.get("timings")).get("cache_n"))
+            return False
+    return table(answer.get("timings")).get("cache_n") == 0
 
 
 async def _vllm(ask: Ask, model: str) -> _Facts:

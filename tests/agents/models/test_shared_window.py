@@ -15,16 +15,18 @@ WINDOW = 8192
 class Slots:
     """Like llama.cpp, it fails all the calls in flight when they outgrow its memory."""
 
-    def __init__(self, tokens):
+    def __init__(self, tokens, fails_at):
         self.peak_tokens = self.peak_calls = self.overflows = 0
         self._tokens, self._in_flight = tokens, []
+        self._until_failure = fails_at
 
     async def __call__(self, request):
         overflows = self.overflows
         self._in_flight.append(tokens := len(request.raw) // 4)
         self.peak_tokens = max(self.peak_tokens, sum(self._in_flight))
         self.peak_calls = max(self.peak_calls, len(self._in_flight))
-        self.overflows += sum(self._in_flight) > self._tokens
+        self._until_failure -= 1
+        self.overflows += sum(self._in_flight) > self._tokens or self._until_failure == 0
         await asyncio.sleep(0.004)
         self._in_flight.remove(tokens)
         if self.overflows > overflows:
@@ -32,15 +34,16 @@ class Slots:
         return steady(request)
 
 
-def play(server, path, slots, cached, memory, watch=None, **model):
+def play(server, path, slots, cached, memory, watch=None, rounds=1, fails_at=0, **model):
+    """`cached` is what an idle slot still holds, or None if the server will not say."""
     server.pages = {
         "/props": {"default_generation_settings": {"n_ctx": WINDOW}, "total_slots": slots},
-        "/completion": {"timings": {"cache_n": cached}},
+        "/completion": None if cached is None else {"timings": {"cache_n": cached}},
     }
-    server.respond = served = Slots(memory)
-    shape = {"days": 40, "rounds": 1, "repeats": 6, "conditions": ["solo"]}
+    server.respond = served = Slots(memory, fails_at)
+    shape = {"days": 40, "rounds": rounds, "repeats": 6, "conditions": ["solo"]}
     run(study(server, ["ada"], model={"id": "llama.cpp/any", **model}, **shape), path, watch=watch)
-    assert len(scores(path)) == 6
+    assert len(scores(path)) == 6 * rounds
     assert {event["cause"] for event in logged(path, "trimmed")} == {"threshold"}
     return served
 
@@ -57,8 +60,8 @@ def test_slots_that_share_a_window_are_filled_only_as_far_as_it_goes(server, tmp
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("cached", "model"),
-    [(2, {}), (0, {"shared_window_tokens": 4 * WINDOW})],
-    ids=["as the server shows", "as the study says"],
+    [(2, {}), (None, {}), (0, {"shared_window_tokens": 4 * WINDOW})],
+    ids=["as the server shows", "if it shows nothing", "as the study says"],
 )
 def test_slots_with_a_window_each_are_all_used(server, tmp_path, cached, model):
     served = play(server, tmp_path / "run.db", 4, cached, 4 * WINDOW, **model)
@@ -71,3 +74,22 @@ def test_a_shared_window_that_did_not_show_overflows_only_once(server, tmp_path)
     served = play(server, tmp_path / "run.db", 3, 0, WINDOW)
 
     assert served.overflows == 1
+
+
+@pytest.mark.slow
+def test_a_server_that_is_started_again_with_a_window_each_is_used_in_full(server, tmp_path):
+    play(server, tmp_path / "run.db", 4, 0, WINDOW)
+
+    served = play(server, tmp_path / "run.db", 4, 2, 4 * WINDOW, rounds=2)
+
+    assert served.peak_tokens > 1.5 * WINDOW
+
+
+@pytest.mark.slow
+def test_an_overflow_does_not_shrink_the_window_that_the_study_states(server, tmp_path):
+    path = tmp_path / "run.db"
+
+    served = play(server, path, 4, 0, 4 * WINDOW, fails_at=20, shared_window_tokens=4 * WINDOW)
+
+    assert served.overflows == 1
+    assert served.peak_tokens > 1.5 * WINDOW
