@@ -2,7 +2,7 @@
 
 import shutil
 
-from .processes import ROOT, execute
+from .processes import ROOT, UV_RUN, execute
 
 FOLDER = ROOT / "bench" / "frameworks"
 
@@ -24,4 +24,4 @@ def available() -> bool:
 
 def measure(script: tuple[str, ...], episodes: int, steps: int) -> dict[str, float]:
     file, *flags = script
-    return execute("uv", "run", FOLDER / file, *flags, "-n", episodes, "-t", steps).json()
+    return execute(*UV_RUN, FOLDER / file, *flags, "-n", episodes, "-t", steps).json()

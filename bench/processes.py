@@ -14,6 +14,8 @@ from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parent.parent
 _ENV = os.environ | {"PYTHONPATH": os.pathsep.join([str(ROOT), str(ROOT / "tests")])}
+UV_RUN = "uv", "run", "--python", sys.executable
+"""Left to itself, uv may give another framework another Python, and so another speed."""
 
 
 class BenchError(Exception):

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from .. import peers
-from ..processes import ROOT, announce, execute, execute_module, expect, serving
+from ..processes import ROOT, UV_RUN, announce, execute, execute_module, expect, serving
 from ..table import Row
 
 _BUSY = {"places": 64, "requests": 1500, "tokens": 1_500_000, "strays": 0.05, "retry_after_s": 1}
@@ -51,7 +51,7 @@ def _play(load: dict, conversations: int, turns: int, client: str) -> dict[str, 
     with serving("busy", json.dumps(load)) as server:
         work = server.url, conversations, turns
         if client == "inspect-ai":
-            ran = execute("uv", "run", ROOT / "bench" / "inspect_busy.py", peers.FOLDER, *work)
+            ran = execute(*UV_RUN, ROOT / "bench" / "inspect_busy.py", peers.FOLDER, *work)
         else:
             ran = execute_module("bench.play_busy", client, *work)
         figures = server.counts() | {"cpu_s": ran.cpu_s}

@@ -10,12 +10,12 @@ from kibitz.engine import run
 
 from .. import large_run, peers
 from ..play_workload import study
-from ..processes import ROOT, Ran, announce, execute, execute_module, expect, serving
+from ..processes import ROOT, UV_RUN, Ran, announce, execute, execute_module, expect, serving
 from ..table import Row
 from .study import KIBITZ
 
 _STEPS = 50
-_INSPECT = ("uv", "run", ROOT / "bench" / "inspect_reading.py")
+_INSPECT = (*UV_RUN, ROOT / "bench" / "inspect_reading.py")
 
 
 def add_options(parser: ArgumentParser) -> None:
