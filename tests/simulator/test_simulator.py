@@ -19,7 +19,7 @@ from kibitz.engine.runtime import scheduler, session
 from kibitz.engine.spending.bill import Bill
 from kibitz.replay.branches import copy
 
-QUICK_SEEDS = (0, 2, 3, 9, 11, 23)
+QUICK_SEEDS = (0, 2, 3, 9, 11, 13, 16, 23)
 TWO = {"agents": {"ada": {"model": "ada"}, "bo": {"model": "ada"}}}
 
 
