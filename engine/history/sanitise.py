@@ -40,7 +40,8 @@ _RULES = [
     ]
 ]
 _TERMINAL = re.compile(rf"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*\x07?|{_CONTROL}")
-_PLAIN = b"\t\n" + bytes(range(0x20, 0x7F))
+# Deleting these from an ASCII text is far quicker than searching it for the others.
+_PLAIN = bytes(code for code in range(128) if not _TERMINAL.match(chr(code)))
 
 # One character is ruled out many times faster than several, and each hint holds one of these.
 _RARE = "@\\</_-ABJx"
