@@ -27,6 +27,11 @@ def server():
 
 
 @pytest.fixture
+def in_tmp_path(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
 def hasty(monkeypatch):
     """The same retries, with waits of a millisecond."""
     for backoff in ("_backoff", "_backoff_if_throttled"):

@@ -24,8 +24,8 @@ def packed(tmp_path_factory):
     author, reviewer = (tmp_path_factory.mktemp(name) for name in ("author", "reviewer"))
     (author / ".env").write_text(f"STUDY_KEY={KEY}\n")
     with ModelServer(stamps.stamper()) as server:
-        settings = stamps.study(server, author, {"ada": {}, "bo": {}}, repeats=2, options={})
-        settings |= {"arenas": [stamps.NAME], "options": {}, "channels": ["full", "none"]}
+        settings = stamps.study(server, author, {"ada": {}, "bo": {}}, repeats=2)
+        settings["channels"] = ["full", "none"]
         settings["models"]["m"]["api_key_env"] = "STUDY_KEY"
         settings["people"] = {"url": f"https://example.org/{KEY}"}
         path = run(write_toml(author / "s.toml", settings))
@@ -67,6 +67,7 @@ def test_it_is_only_read_until_it_is_unpacked(packed, tmp_path):
     assert replay(unpack(packed[1], tmp_path / "out").run).ok
 
 
+@pytest.mark.usefixtures("in_tmp_path")
 def test_a_key_in_a_prompt_is_refused(tmp_path, monkeypatch):
     with ModelServer(stamps.stamper()) as server:
         settings = stamps.study(server, tmp_path, {"ada": {"brief": f"Use {KEY}."}}, rounds=1)

@@ -84,11 +84,14 @@ def stamper():
 
 
 def study(server, folder, agents, **settings):
-    """Each agent is given as its table, and is played by the server unless that names a model."""
+    """Each agent is given as its table, and is played by the server unless that names a model.
+
+    To be run from `folder`. Seeds derive from an arena's name, so that holds no temporary path.
+    """
     (folder / "stamps.py").write_text(ARENA)
     models = {"m": {"id": "openai-compatible/m", "base_url": server.url}} if server else {}
     return {
-        "arenas": [f"{folder}/{NAME}"],
+        "arenas": [NAME],
         "conditions": ["social"],
         "rounds": 3,
         "repeats": 1,
@@ -96,5 +99,5 @@ def study(server, folder, agents, **settings):
         "models": models,
         **settings,
         "history": {"delivery": "prompt"} | settings.get("history", {}),
-        "options": {f"{folder}/{NAME}": settings.get("options", {})},
+        "options": {NAME: settings.get("options", {})},
     }

@@ -1,5 +1,7 @@
 """Measures of a population, on players whose behaviour in each round is written out."""
 
+from contextlib import chdir
+
 import pytest
 
 from kibitz.analysis import compare, report
@@ -32,7 +34,8 @@ def recorded(tmp_path_factory):
     more = {"rounds": 4, "repeats": 3, "conditions": ["social", "self", "solo"]}
     study = stamps.study(None, folder, agents, **more)
     (folder / "stamps.py").write_text(stamps.ARENA + SAYING)
-    return run(study, folder / "run.db")
+    with chdir(folder):
+        return run(study, folder / "run.db")
 
 
 def row(recorded, metric, rounds, b="self", agent="cbzz"):

@@ -15,6 +15,8 @@ from support import stamps
 from support.server import Answer, ModelServer
 from support.stamps import stamps_in, who
 
+pytestmark = pytest.mark.usefixtures("in_tmp_path")
+
 FIVE = {label: {} for label in "abcde"}
 GRAPHS = [
     *("ring", "line", "star", "tree", "random", "regular", "small-world", "scale-free"),

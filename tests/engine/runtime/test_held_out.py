@@ -12,6 +12,8 @@ from support import stamps, studies
 from support.server import ModelServer
 from support.stamps import stamps_in, who
 
+pytestmark = pytest.mark.usefixtures("in_tmp_path")
+
 
 @pytest.fixture
 def server():

@@ -1,4 +1,5 @@
 import json
+from contextlib import chdir
 
 import pytest
 
@@ -10,6 +11,8 @@ from support import stamps
 from support.cli import kibitz
 from support.server import ModelServer
 from support.stamps import stamps_in, who
+
+pytestmark = pytest.mark.usefixtures("in_tmp_path")
 
 FAN = '''
 from random import Random
@@ -47,7 +50,8 @@ def recorded(tmp_path_factory):
     more = {"repeats": 4, "rounds": 4, "conditions": ["social", "self"]}
     study = stamps.study(None, folder, agents | {"fan": {"model": "script/fan"}}, **more)
     (folder / "stamps.py").write_text(stamps.ARENA + FAN)
-    return run(study, folder / "run.db")
+    with chdir(folder):
+        return run(study, folder / "run.db")
 
 
 @pytest.fixture
