@@ -13,6 +13,7 @@ from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 
 from kibitz.agents.models.transport import Transport, Unsent
+from kibitz.agents.models.wire.errors import ProviderError
 from kibitz.engine import BadInput
 from support.programs import need
 
@@ -90,10 +91,10 @@ async def proxy():
         yield proxy
 
 
-async def post(url, **variables):
+async def post(url, timeout_s=30, **variables):
     transport = Transport(url, {"authorization": "Bearer the-key"}, variables)
     try:
-        return (await transport.post(b"hello", 30)).body
+        return (await transport.post(b"hello", timeout_s)).body
     finally:
         await transport.close()
 
@@ -190,3 +191,49 @@ async def test_a_connection_that_waits_for_its_reply_is_probed_within_a_minute()
 
     assert kind == b"02"  # The keep-alive timer, in hundredths of a second.
     assert int(left, 16) <= 6000
+
+
+async def test_a_proxy_without_a_tunnel_is_given_its_password(plain, proxy):
+    assert await post(plain, HTTP_PROXY=f"http://me:p%40ss@{proxy.address}") == b"hello"
+
+    [head] = proxy.heads
+    assert f"Basic {base64.b64encode(b'me:p@ss').decode()}" in head
+
+
+async def endless(request):
+    await (response := web.StreamResponse()).prepare(request)
+    with suppress(ConnectionError):
+        while True:
+            await response.write(b" " * 100)
+            await asyncio.sleep(0.01)
+    return response
+
+
+@pytest.mark.parametrize("timeout_s", [0.1, 0, -1])
+async def test_padding_does_not_put_off_the_time_out(timeout_s):
+    async with RawTestServer(endless) as server, asyncio.timeout(20):
+        with pytest.raises(ProviderError, match="no reply within"):
+            await post(str(server.make_url("/v1")), timeout_s)
+
+
+async def test_a_reply_is_not_read_past_the_limit(monkeypatch):
+    monkeypatch.setattr("kibitz.agents.models.aiohttp_transport.MAX_REPLY_BYTES", 250)
+
+    async with RawTestServer(endless) as server:
+        with pytest.raises(ProviderError, match="over 250 bytes"):
+            await post(str(server.make_url("/v1")))
+
+
+async def test_a_reply_that_breaks_off_is_retried_and_may_have_been_billed():
+    async def broken(request):
+        response = web.StreamResponse(headers={"content-length": "100"})
+        await response.prepare(request)
+        await response.write(b"{}")
+        request.transport.close()
+        return response
+
+    async with RawTestServer(broken) as server:
+        with pytest.raises(ProviderError) as caught:
+            await post(str(server.make_url("/v1")))
+
+    assert (type(caught.value), caught.value.cause) == (ProviderError, "retry")

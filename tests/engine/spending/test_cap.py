@@ -163,7 +163,7 @@ def test_a_call_of_unknown_cost_stays_counted_at_its_worst_case(server, tmp_path
 def test_a_refused_or_unsent_call_costs_nothing(server, tmp_path, hasty):
     failures, path = [error(500), error(429), error(503)] * 2, tmp_path / "run.db"
     server.stop()
-    with pytest.raises(RunSuspended, match="ConnectError"):
+    with pytest.raises(RunSuspended, match="Cannot connect"):
         run(fifty(server, 1, attempts=1), path)
     server.start().respond = lambda request: failures.pop() if failures else dear(request)
 
