@@ -127,8 +127,9 @@ def _new_piece(
     shared_from_bytes: int = _WORTH_SHARING_BYTES,
 ) -> Piece:
     if len(part) >= _WORTH_FINDING_BYTES:
+        start = part[:_WORTH_FINDING_BYTES]  # A long text is slow to search for.
         for seq, body in recent:
-            if (at := body.find(part)) >= 0:
+            if (at := body.find(start)) >= 0 and body.startswith(part, at):
                 return (seq, at, at + len(part))
         if len(part) >= shared_from_bytes:
             keep(name := name_of(part), part)

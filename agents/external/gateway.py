@@ -172,7 +172,8 @@ class Gateway:
             self._active_at = monotonic()
 
     async def _relay(self, body: bytes, headers: Headers) -> Response:
-        route, client, stream, _, agent, seat = self._caller
+        route, client, stream = self._caller.route, self._caller.client, self._caller.stream
+        agent, seat = self._caller.agent, self._caller.seat
         assert client
         seed = route.settings.seed
         if seed is not None:

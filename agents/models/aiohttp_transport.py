@@ -68,8 +68,8 @@ class AiohttpTransport(httpx.AsyncBaseTransport):
         )
         body = bytearray()
         try:
-            while chunk := await response.content.readany():
-                body += chunk
+            while not response.content.at_eof():
+                body += await response.content.readany()
                 if len(body) > MAX_REPLY_BYTES:
                     raise ProviderError("retry", f"the reply is over {MAX_REPLY_BYTES:,} bytes")
         except BaseException:

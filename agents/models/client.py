@@ -242,8 +242,10 @@ class Client:
             self._billing.failed(call, replace(failed, lost=cause != "rejected", **found))
             raise fault
         self._billing.replied(reply.usage, usd, held)
-        event = call.request.answered(
-            Replied,
+        event = Replied(
+            request=call.request.digest,
+            parts=call.request.pieces,
+            seat=call.request.seat,
             agent=call.agent,
             model=self._id,
             served=reply.served,

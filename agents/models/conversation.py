@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
 from secrets import randbits
-from typing import Any, NamedTuple
+from typing import Any
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from ...engine.arena import Tool
@@ -30,7 +31,7 @@ _TOO_SHORT = "too_short", "never_longer"
 Objection = Callable[[Reply], str | None]
 
 
-class Caller(NamedTuple):
+class Caller(Struct, frozen=True):
     """A model speaking for one agent in one stream."""
 
     route: Route
@@ -194,13 +195,14 @@ class Conversation:
         return fields
 
     async def _call(self, fields: dict[str, Any], reject: Objection | None, room: Room) -> Reply:
-        route, client, stream, _, agent, seat = self._caller
+        caller = self._caller
+        route, client, stream = caller.route, caller.client, caller.stream
         self._reply = None
 
         async def perform(request: Request) -> Replied:
             assert client
             expected = self._transcript.expected(self._choices, route.counts, self._surely_fits())
-            call = Call(stream, agent, request, fields, expected, reject, room)
+            call = Call(stream, caller.agent, request, fields, expected, reject, room)
             event, self._reply = await client.call(call)
             return event
 
@@ -208,7 +210,7 @@ class Conversation:
         seed = None if seed is None else derive(seed, *stream.place, stream.seq) % 2**31
         tail = self._wire.tail(route.fixed_fields(seed) | fields)
         seq, is_live = stream.seq, client and not stream.upcoming()
-        event = await stream.effect(seat, self._transcript.parts, tail, perform)
+        event = await stream.effect(caller.seat, self._transcript.parts, tail, perform)
         self._reply = self._reply or reply_of(event)
         self._transcript.counted(self._reply)
         if is_live and event.usage:

@@ -3,7 +3,6 @@
 import ssl
 from collections.abc import Mapping
 from pathlib import Path
-from typing import NamedTuple
 
 import aiohttp
 import httpx
@@ -26,12 +25,6 @@ class Unsent(ProviderError):
     """The request never reached the provider, so it cannot be billed."""
 
 
-class Response(NamedTuple):
-    status: int
-    headers: httpx.Headers
-    body: bytes
-
-
 class Transport:
     def __init__(
         self, url: str, headers: dict[str, str], variables: Mapping[str, str], method: str = "POST"
@@ -44,8 +37,11 @@ class Transport:
         trust = httpx.create_ssl_context(verify=_trusted(variables)) if tls else None
         self._transport = AiohttpTransport(dict(httpx.Headers(_HEADERS | headers)), trust, proxy)
 
-    async def post(self, body: bytes, timeout_s: float) -> Response:
-        """One attempt. The time-out covers all of it, since padding resets a read time-out."""
+    async def post(self, body: bytes, timeout_s: float) -> tuple[int, httpx.Headers, bytes]:
+        """One attempt's status, headers and body.
+
+        The time-out covers all of it, since padding resets a read time-out.
+        """
         # With a stream, httpx leaves the length and the host's name to aiohttp.
         stream, extensions = httpx.ByteStream(body), {"total_s": timeout_s}
         request = httpx.Request(self._method, self._url, stream=stream, extensions=extensions)
@@ -54,7 +50,7 @@ class Transport:
         except (aiohttp.ClientError, OSError) as error:
             raise self._failure(error, timeout_s) from None
         assert isinstance(response.stream, httpx.ByteStream)
-        return Response(response.status_code, response.headers, b"".join(response.stream))
+        return response.status_code, response.headers, b"".join(response.stream)
 
     def _failure(self, error: Exception, timeout_s: float) -> ProviderError:
         if type(error) is TimeoutError:

@@ -17,6 +17,7 @@ Scope = frozenset[int]
 
 MAX_EDGES = 5_000_000
 
+_KINDS = get_args(get_type_hints(Network)["kind"])
 _KEY = "history", "network"
 _RANDOM = ("random", "regular", "small-world", "scale-free")
 _USUAL_DEGREE = 4
@@ -25,12 +26,11 @@ _LIKENESS_STEPS = 10
 
 def checked_network(study: Study) -> Network | None:
     """However it was written. None where all see all."""
-    kinds = get_args(get_type_hints(Network)["kind"])
     match network := study.history.network:
         case None:
             return None
-        case str(name) if folded(name) not in kinds:
-            raise unknown("network", name, kinds, *_KEY)
+        case str(name) if folded(name) not in _KINDS:
+            raise unknown("network", name, _KINDS, *_KEY)
         case str(name):
             network = Network(cast(Any, folded(name)))
         case Network():

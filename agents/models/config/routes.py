@@ -48,8 +48,10 @@ class Route:
         self.counts = TokenCounts(settings.id)
         self.is_hosted = self.provider.key_env is not None
         self.wire = WIRES[settings.protocol or self.provider.protocol]
+        self.limit_field = self.wire.limit_field
         if self.wire.name == "chat":
             self.wire = Chat(needs_reasoning=self.provider.needs_reasoning)
+            self.limit_field = self.provider.chat_limit_field
         base_url = settings.base_url or self.provider.base_url
         if base_url is None:
             raise BadInput(f"{name} needs a base_url, set in a [models.NAME] table.", *where)
@@ -217,10 +219,6 @@ class Route:
         if (self.provider.streams or long) if stream is None else stream:
             fields |= self.wire.stream_fields
         return fields
-
-    @property
-    def limit_field(self) -> str:
-        return self.provider.chat_limit_field if self.wire.name == "chat" else self.wire.limit_field
 
 
 def _address(base_url: str, *key: str) -> SplitResult:

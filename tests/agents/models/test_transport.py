@@ -94,7 +94,8 @@ async def proxy():
 async def post(url, timeout_s=30, **variables):
     transport = Transport(url, {"authorization": "Bearer the-key"}, variables)
     try:
-        return (await transport.post(b"hello", timeout_s)).body
+        _, _, body = await transport.post(b"hello", timeout_s)
+        return body
     finally:
         await transport.close()
 
