@@ -33,7 +33,7 @@ _COMMITS_PER_FOLD = 16
 # On macOS, only fullfsync reaches the disk itself.
 _SETTINGS = "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA wal_autocheckpoint = 4000;"
 _GATHERING_S = 0.001
-"""How long a commit waits for other replies to join it, while any are still to come."""
+"""The longest that a commit waits for other replies to join it, while any are still to come."""
 _PARTS_REMEMBERED = 20_000
 _EVENTS_PER_TOTAL = 20_000
 _UNTOTALLED = (
@@ -83,7 +83,7 @@ class Log:
         self._parts: dict[str, bytes] = {}
         self._kept: set[str] = set()
         self._waiters: list[asyncio.Future[None]] = []
-        self._wake = asyncio.Event()
+        self._wake, self._gathered = asyncio.Event(), asyncio.Event()
         self._closing = False
         self._broken: Exception | None = None
 
@@ -141,7 +141,16 @@ class Log:
         waiter = asyncio.get_running_loop().create_future()
         self._waiters.append(waiter)
         self._wake.set()
+        if len(self._waiters) >= self.open_effects:
+            self._gathered.set()
         return waiter
+
+    async def _gather(self) -> None:
+        if len(self._waiters) < self.open_effects:
+            self._gathered.clear()
+            timer = asyncio.get_running_loop().call_later(_GATHERING_S, self._gathered.set)
+            await self._gathered.wait()
+            timer.cancel()
 
     async def _write_until_closed(self) -> None:
         waiters: list[asyncio.Future[None]] = []
@@ -150,7 +159,7 @@ class Log:
             must_fold = False
             while not self._closing or self._rows or self._waiters:
                 await self._wake.wait()
-                await asyncio.sleep(_GATHERING_S if self.open_effects > len(self._waiters) else 0)
+                await self._gather()
                 if not self._closing:
                     self._wake.clear()
                 rows, parts, waiters = self._rows, self._parts, self._waiters

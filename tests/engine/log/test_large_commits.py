@@ -69,6 +69,11 @@ async def test_a_commit_waits_for_other_replies_only_while_some_are_to_come(tmp_
         monkeypatch.setattr("kibitz.engine.log.writer._GATHERING_S", 3600)
         log.open_effects = 1
         await asyncio.wait_for(log.committed(), 30)
+        log.open_effects = 2
+        first = log.committed()
+        await asyncio.sleep(0.05)
+        assert not first.done()
+        await asyncio.wait_for(asyncio.gather(first, log.committed()), 30)
         log.open_effects = 0
 
 
