@@ -12,6 +12,8 @@ _WORTH_SHARING_BYTES = 512
 _WORTH_SHARING_OPENING_BYTES = 128
 """Lower, since other streams are likely to open with the same parts."""
 _NAME_CHARS = 32
+_NOTHING_JOINED = memoryview(b""), 0
+"""The start of a body, and how many parts it holds."""
 
 Keep = Callable[[str, bytes], None]
 Fetch = Callable[[str], bytes]
@@ -70,7 +72,7 @@ class Requests:
         self._before = self._parts, 0, self._tail
         """The previous request: a list, how many of its parts were there, and the tail."""
         self._kept = 0
-        self._hash, self._joined = sha256(), bytearray()
+        self._hash, self._joined = sha256(), _NOTHING_JOINED
 
     def advance(self, parts: list[bytes], tail: bytes) -> str:
         """Take the next request and return its digest."""
@@ -79,9 +81,8 @@ class Requests:
         self._parts += parts[self._kept :]
         if self._parts != parts:
             self._parts, self._kept = parts.copy(), 0
-            self._hash, self._joined = sha256(), bytearray()
-        self._hash.update(new := b"".join(self._parts[self._kept :]))
-        self._joined += new
+            self._hash, self._joined = sha256(), _NOTHING_JOINED
+        self._hash.update(b"".join(self._parts[self._kept :]))
         whole = self._hash.copy()
         whole.update(tail)
         return whole.hexdigest()[:16]
@@ -90,11 +91,14 @@ class Requests:
         """Forget a request that got no result, since the log will not hold it."""
         parts, count, self._tail = self._before
         self._parts = parts[:count]
-        self._joined = bytearray().join(self._parts)
-        self._hash = sha256(self._joined)
+        self._hash, self._joined = sha256(b"".join(self._parts)), _NOTHING_JOINED
 
     def body(self) -> bytes:
-        return b"".join([self._joined, *self._tail])
+        """Goes on from the last body, so that a conversation is held whole only once."""
+        (start, count), tail = self._joined, b"".join(self._tail)
+        body = b"".join([start, *self._parts[count:], tail])
+        self._joined = memoryview(body)[: len(body) - len(tail)], len(self._parts)
+        return body
 
     def pieces(self, recent: Iterable[tuple[int, bytes]], keep: Keep) -> list[Piece]:
         """Describe the request, with one piece per part except where a run of parts is copied."""
