@@ -1,6 +1,6 @@
 """An httpx transport over aiohttp, for bodies that are held whole.
 
-The general one, httpx-aiohttp, would add 6% to the CPU of a call.
+The general one, httpx-aiohttp, would add about 5% to the CPU of a call.
 """
 
 import socket
