@@ -133,7 +133,9 @@ def _new_piece(
     if len(part) >= _WORTH_FINDING_BYTES:
         start = part[:_WORTH_FINDING_BYTES]  # A long text is slow to search for.
         for seq, body in recent:
-            if (at := body.find(start)) >= 0 and body.startswith(part, at):
+            if (at := body.find(start)) >= 0 and not body.startswith(part, at):
+                at = body.find(part, at)
+            if at >= 0:
                 return (seq, at, at + len(part))
         if len(part) >= shared_from_bytes:
             keep(name := name_of(part), part)

@@ -138,6 +138,13 @@ def test_a_short_opening_is_shared_between_streams_but_a_later_part_of_its_size_
     assert list(kept.values()) == [opening]
 
 
+def test_a_text_is_found_after_another_that_begins_alike():
+    one, other, requests = b"a" * 100 + b"1", b"a" * 100 + b"2", Requests()
+    requests.advance([other], b"]")
+
+    assert requests.pieces([(7, one + other)], None) == [(7, 101, 202), "]"]
+
+
 def test_trimming_a_long_request_stores_none_of_it_again():
     requests, parts = Requests(), [b"%03d" % n * 30 for n in range(100)]
     requests.advance(parts, b"]")
