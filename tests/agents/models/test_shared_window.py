@@ -34,15 +34,16 @@ class Slots:
         return steady(request)
 
 
-def play(server, path, slots, cached, memory, watch=None, rounds=1, fails_at=0, **model):
+def play(server, path, slots, cached, memory, watch=None, rounds=1, fails_at=0, agents=1, **model):
     """`cached` is what an idle slot still holds, or None if the server will not say."""
     server.pages = {
         "/props": {"default_generation_settings": {"n_ctx": WINDOW}, "total_slots": slots},
         "/completion": None if cached is None else {"timings": {"cache_n": cached}},
     }
     server.respond = served = Slots(memory, fails_at)
-    shape = {"days": 40, "rounds": rounds, "repeats": 6, "conditions": ["solo"]}
-    run(study(server, ["ada"], model={"id": "llama.cpp/any", **model}, **shape), path, watch=watch)
+    shape = {"days": 40, "rounds": rounds, "repeats": 6 // agents, "conditions": ["solo"]}
+    labels = ["ada", "bo"][:agents]
+    run(study(server, labels, model={"id": "llama.cpp/any", **model}, **shape), path, watch=watch)
     assert len(scores(path)) == 6 * rounds
     assert {event["cause"] for event in logged(path, "trimmed")} == {"threshold"}
     return served
@@ -55,6 +56,13 @@ def test_slots_that_share_a_window_are_filled_only_as_far_as_it_goes(server, tmp
 
     assert (served.overflows, served.peak_calls) == (0, 4)
     assert any(wait.endswith("for room in a shared window of 8,192 tokens") for wait in waits)
+
+
+@pytest.mark.slow
+def test_two_entries_for_one_model_share_its_window(server, tmp_path):
+    served = play(server, tmp_path / "run.db", 4, 0, WINDOW, agents=2)
+
+    assert (served.overflows, served.peak_calls) == (0, 4)
 
 
 @pytest.mark.slow
