@@ -5,7 +5,6 @@ import tomllib
 from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
-from types import MappingProxyType
 from typing import NamedTuple
 
 from ..errors import BadInput, unknown
@@ -31,18 +30,15 @@ def built_in() -> dict[str, Template]:
     return {name: Template(**entry) for table in tables for name, entry in table.items()}
 
 
-@cache
-def default_texts() -> MappingProxyType[str, str]:
-    return MappingProxyType({name: template.text for name, template in built_in().items()})
+def default_texts() -> dict[str, str]:
+    return {name: template.text for name, template in built_in().items()}
 
 
 class Prompts:
     """The templates in force for one agent. A later table overrides an earlier one."""
 
     def __init__(self, *tables: Mapping[str, str]) -> None:
-        self._texts = default_texts().copy()
-        for table in tables:
-            self._texts.update(table)
+        self._texts = default_texts() | {n: text for table in tables for n, text in table.items()}
 
     def pieces(self, name: str, /, **fields: object) -> list[str]:
         """Each field stays a piece of its own, or several, which the log then stores only once."""
