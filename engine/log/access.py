@@ -52,7 +52,7 @@ _EVENT = "SELECT id, at, link FROM events"
 _EVENT_AT = f"{_EVENT} WHERE id = ?"
 _MOST_EVENTS = 2**40
 _PAGE_COUNT = slice(28, 32)
-"""In a run's header, which is the first to take in a side file."""
+"""In a run's header, which is usually the first to take in a side file."""
 _LENIENTLY = "PRAGMA writable_schema = ON"
 """Reads a run that is shorter than its header says. SQLite otherwise refuses that."""
 
@@ -185,6 +185,8 @@ def _end_with(run: Path, wal: Path, *_: object) -> int:
             stamps = _read_anyway(copy, _STAMP), db.execute(_STAMP).fetchone()[0]
             is_same = stamps[0] >> _CHANGES_BITS == stamps[1] >> _CHANGES_BITS
             pages = int.from_bytes(start_of(copy, _PAGE_COUNT.stop)[_PAGE_COUNT])
+            # A reader may have held the header back while later pages were taken in.
+            pages = max(pages, size_of(run) // db.execute("PRAGMA page_size").fetchone()[0])
             is_newer = db.execute("PRAGMA page_count").fetchone()[0] >= pages
             # One that the run has gone on without could otherwise take it back in time.
             last = _last_readable_event(copy)

@@ -107,6 +107,17 @@ def test_a_half_folded_run_does_not_go_back_to_a_side_file_it_has_left(tmp_path,
         assert newest_in(path) == ["-"] * before + ["+"] + ["b"] * newest
 
 
+def test_a_run_whose_first_page_a_reader_held_back_takes_no_older_side_file(tmp_path):
+    crash_after(path := empty(tmp_path / "a.db"), 1)
+    first_page = (path := path.rename(tmp_path / "b.db")).read_bytes()[:8192]
+    crash_after(path, 3 * NEWEST, is_half_folded=True)
+    # Later pages have made the file longer, while its header still counts the old ones.
+    path.write_bytes(first_page + path.read_bytes()[8192:] + bytes(8192))
+
+    with sole_writer(path := path.rename(tmp_path / "c.db")):
+        assert newest_in(path) == ["b"] * 3 * NEWEST
+
+
 def test_a_run_leaves_its_resumed_copy_the_side_file_of_that_copy(left_open):
     crash_after(left_open, NEWEST)
     copy = shutil.copy(left_open, left_open.with_name("A-copy.db"))
