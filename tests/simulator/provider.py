@@ -6,6 +6,7 @@ from contextvars import ContextVar
 from dataclasses import replace
 from random import Random
 
+from kibitz.agents.models.conversation import Conversation
 from kibitz.agents.models.transport import Unsent
 from kibitz.agents.models.wire.errors import ProviderError
 from support.exchange import Answer, Raw, Request
@@ -99,6 +100,9 @@ def _with_quirk(answer, request, quirk):
 
 
 def _can_spoil(fault, answer, request, call):
+    # A failure that lasts takes a trim back. Later calls then have other places, and answers.
+    if any(isinstance(doubter, Conversation) for doubter in ORDER.get().stream.doubts):
+        return False
     if fault == "other model":
         # Once its name is known.
         return call.place.round > 1 and call.place.purpose == "play" and request.model != STAND_IN
