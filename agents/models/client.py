@@ -242,10 +242,8 @@ class Client:
             self._billing.failed(call, replace(failed, lost=cause != "rejected", **found))
             raise fault
         self._billing.replied(reply.usage, usd, held)
-        event = Replied(
-            request=call.request.digest,
-            parts=call.request.pieces,
-            seat=call.request.seat,
+        event = call.request.answered(
+            Replied,
             agent=call.agent,
             model=self._id,
             served=reply.served,
