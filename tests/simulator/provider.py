@@ -101,7 +101,8 @@ def _with_quirk(answer, request, quirk):
 
 def _can_spoil(fault, answer, request, call):
     # A failure that lasts takes a trim back. Later calls then have other places, and answers.
-    if any(isinstance(doubter, Conversation) for doubter in ORDER.get().stream.doubts):
+    may_last = fault and any(word in fault for word in ("call", "filter", "parser"))
+    if may_last and any(isinstance(each, Conversation) for each in ORDER.get().stream.doubts):
         return False
     if fault == "other model":
         # Once its name is known.
