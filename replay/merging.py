@@ -14,7 +14,7 @@ from ..engine.errors import BadInput
 from ..engine.log.events import STUDY, Closed, Place, Totalled, kind_of
 from ..engine.log.ownership import creating, sole_writer
 from ..engine.log.reader import LEFT_OPEN, Store, StrPath
-from ..engine.log.sql_views import install_views
+from ..engine.log.sql_views import write_views
 from ..engine.log.writer import INSERT_EVENT, write_now
 from ..engine.plugins.stored import logged_code
 from ..engine.runtime.session import is_complete
@@ -41,20 +41,19 @@ def merge(runs: Sequence[StrPath], out: StrPath) -> Path:
         for part in parts:
             _check_same(first, part)
         sources = _sources(parts, opened.study)
-        with sole_writer(path):
-            with creating(path) as db:
-                _copy(parts, sources, db)
-                folder = Path(os.path.relpath(folder_of(first), path.resolve().parent)).as_posix()
-                code = {name: digest for p in parts for name, digest in p.opened().code.items()}
-                merged = [f"merged: {', '.join(part.path.name for part in parts)}"]
-                write_now(db, STUDY, replace(opened, folder=folder, code=code, amendments=merged))
-                is_whole = all(
-                    trial.id in sources
-                    and is_complete(sources[trial.id][0], [replace(trial, id=sources[trial.id][1])])
-                    for trial in trials_of(opened.study)
-                )
-                write_now(db, STUDY, Closed("done" if is_whole else "partial"))
-            install_views(path, opened.study)
+        with sole_writer(path), creating(path) as db:
+            _copy(parts, sources, db)
+            folder = Path(os.path.relpath(folder_of(first), path.resolve().parent)).as_posix()
+            code = {name: digest for p in parts for name, digest in p.opened().code.items()}
+            merged = [f"merged: {', '.join(part.path.name for part in parts)}"]
+            write_now(db, STUDY, replace(opened, folder=folder, code=code, amendments=merged))
+            is_whole = all(
+                trial.id in sources
+                and is_complete(sources[trial.id][0], [replace(trial, id=sources[trial.id][1])])
+                for trial in trials_of(opened.study)
+            )
+            write_now(db, STUDY, Closed("done" if is_whole else "partial"))
+            write_views(db, opened.study)
     return path
 
 

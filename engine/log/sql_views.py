@@ -218,11 +218,16 @@ EVENTS = f"SELECT trial, round, stream, seq, kind, {_BODY} AS body FROM events"
 
 def install_views(path: Path, study: Study) -> None:
     """Store the views, unless the run has views already and its trials are as they were."""
-    tables = _span_rows(study)
     with Store(path) as store:
         has_views = store.value("SELECT count(*) FROM sqlite_master WHERE type = 'view'")
-        if has_views and store.sessions() and _span_rows(store.opened().study) == tables:
+        if has_views and store.sessions() and _span_rows(store.opened().study) == _span_rows(study):
             return
+    with writing(path), closing(sqlite3.connect(path)) as db, db:
+        write_views(db, study)
+
+
+def write_views(db: sqlite3.Connection, study: Study) -> None:
+    """In the connection's transaction, which the caller commits."""
     details = f"coalesce({_seat('outcome.details')}, '{{}}') AS details"
     views = {
         "rounds": f"SELECT DISTINCT {Table({'round': (int, 'round')}, '1').view(study)}",
@@ -230,15 +235,15 @@ def install_views(path: Path, study: Study) -> None:
         "calls": f"SELECT {_calls(_get).view(study, spans='billed_spans')}",
         "events_json": EVENTS,
     }
-    with writing(path), closing(sqlite3.connect(path)) as db, db:
+    if not db.in_transaction:
         db.execute("BEGIN IMMEDIATE")
-        for name, (columns, *rows) in tables.items():
-            db.execute(f"DROP TABLE IF EXISTS {name}")
-            db.execute(f"CREATE TABLE {name} ({', '.join(map(str, columns))})")
-            db.executemany(f"INSERT INTO {name} VALUES ({', '.join('?' * len(columns))})", rows)
-        for name, select in views.items():
-            db.execute(f"DROP VIEW IF EXISTS {name}")
-            db.execute(f"CREATE VIEW {name} AS {select}")
+    for name, (columns, *rows) in _span_rows(study).items():
+        db.execute(f"DROP TABLE IF EXISTS {name}")
+        db.execute(f"CREATE TABLE {name} ({', '.join(map(str, columns))})")
+        db.executemany(f"INSERT INTO {name} VALUES ({', '.join('?' * len(columns))})", rows)
+    for name, select in views.items():
+        db.execute(f"DROP VIEW IF EXISTS {name}")
+        db.execute(f"CREATE VIEW {name} AS {select}")
 
 
 def _span_rows(study: Study) -> dict[str, list[Sequence[object]]]:

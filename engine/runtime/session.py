@@ -19,7 +19,7 @@ from ..log.events import MODELS, STUDY, Closed, Failed, Opened, Place, Served
 from ..log.journal import Journal
 from ..log.ownership import creating, sole_writer
 from ..log.reader import Store, StrPath
-from ..log.sql_views import install_views
+from ..log.sql_views import install_views, write_views
 from ..log.writer import Log
 from ..plugins.stored import logged_code
 from ..spending.bill import bill_of
@@ -152,9 +152,9 @@ async def _session(
             check_quickly = resolved.registry.load("service", "quick-check")
             await cancelled_by(interrupt, check_quickly(resolved))
         resolved = await cancelled_by(interrupt, with_servers(resolved, path))
-    if not path.exists():
-        with creating(path):
-            pass
+    if is_new := not path.exists():
+        with creating(path) as db:
+            write_views(db, resolved.study)
     for sentence in resolved.deprecations():
         logger.warning(sentence)
     with Store(path) as store:
@@ -162,7 +162,8 @@ async def _session(
         async with Log.open(path) as log, AsyncExitStack() as stack:
             await accept(source.accepted, store, log)
             await stack.enter_async_context(resolved.connected(traffic, source.guests, store))
-            install_views(path, resolved.study)
+            if not is_new:
+                install_views(path, resolved.study)
             keep_files(resolved, log.keep)
             log.note(STUDY, opening(resolved, path, changes))
             log.fold_in_next()  # So that any copy of the run shows that it was open.
