@@ -2,7 +2,8 @@
 
 from typing import ClassVar
 
-from bench.workload import Wandering, Workload, WorkloadOptions, fresh_text
+from bench.prose import fresh_text
+from bench.workload import Wandering, Workload, WorkloadOptions
 from kibitz.engine import Action, Game, Script, Step, World
 
 

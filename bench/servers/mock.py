@@ -10,7 +10,8 @@ from functools import partial
 
 from msgspec.json import encode
 
-from ..workload import REPLY_CHARS, TOOLS, fresh_text
+from ..prose import REPLY_CHARS, fresh_text
+from ..workload import TOOLS
 from .control import report_until_dismissed
 
 _OK = b"HTTP/1.1 200 OK\r\ncontent-type: application/json\r\ncontent-length: %d\r\n\r\n%b"

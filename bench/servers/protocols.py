@@ -7,7 +7,8 @@ from msgspec.json import encode
 from support.exchange import Answer, protocol_of
 from support.render import BODIES, Turn, stream
 
-from ..workload import REPLY_CHARS, TOOLS, Workload, WorkloadOptions, fresh_text
+from ..prose import REPLY_CHARS, fresh_text
+from ..workload import TOOLS, Workload, WorkloadOptions
 from .mock import serve
 
 # A real Responses body repeats the request's instructions and tools.
