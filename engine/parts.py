@@ -104,10 +104,10 @@ class Requests:
         """Describe the request, with one piece per part except where a run of parts is copied."""
         new = self._parts[self._kept :] + self._tail
         if self._kept:
-            return [(0, self._kept), *[_new_piece(part, recent, keep) for part in new]]
+            return [(0, self._kept), *_new_pieces(new, recent, keep)]
         parts, count, tail = self._before
         if not (previous := parts[:count] + tail):
-            return [_new_piece(part, recent, keep, _WORTH_SHARING_OPENING_BYTES) for part in new]
+            return _new_pieces(new, recent, keep, _WORTH_SHARING_OPENING_BYTES)
         pieces: list[Piece] = []
         old = {part: index for index, part in enumerate(previous)}
         start = end = -1
@@ -120,27 +120,37 @@ class Requests:
                 pieces.append((start, end))
             else:
                 end = -1
-                pieces.append(_new_piece(part, recent, keep))
+                pieces += _new_pieces([part], recent, keep)
         return pieces
 
 
-def _new_piece(
-    part: bytes,
+def _new_pieces(
+    parts: Iterable[bytes],
     recent: Iterable[tuple[int, bytes]],
     keep: Keep,
     shared_from_bytes: int = _WORTH_SHARING_BYTES,
+) -> list[Piece]:
+    return [
+        part.decode()
+        if len(part) < _WORTH_FINDING_BYTES
+        else _long_piece(part, recent, keep, shared_from_bytes)
+        for part in parts
+    ]
+
+
+def _long_piece(
+    part: bytes, recent: Iterable[tuple[int, bytes]], keep: Keep, shared_from_bytes: int
 ) -> Piece:
-    if len(part) >= _WORTH_FINDING_BYTES:
-        start = part[:_WORTH_FINDING_BYTES]  # A long text is slow to search for.
-        for seq, body in recent:
-            if (at := body.find(start)) >= 0 and not body.startswith(part, at):
-                at = body.find(part, at)
-            if at >= 0:
-                return (seq, at, at + len(part))
-        if len(part) >= shared_from_bytes:
-            keep(name := name_of(part), part)
-            return Stored(name)
-    return part.decode()
+    start = part[:_WORTH_FINDING_BYTES]  # A long text is slow to search for.
+    for seq, body in recent:
+        if (at := body.find(start)) >= 0 and not body.startswith(part, at):
+            at = body.find(part, at)
+        if at >= 0:
+            return (seq, at, at + len(part))
+    if len(part) < shared_from_bytes:
+        return part.decode()
+    keep(name := name_of(part), part)
+    return Stored(name)
 
 
 def rebuild_relayed(reply: Effect, stored: Fetch) -> bytes:

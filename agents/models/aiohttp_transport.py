@@ -44,10 +44,7 @@ class AiohttpTransport(httpx.AsyncBaseTransport):
             ssl=self._trust or True, limit=0, keepalive_timeout=30, socket_factory=_kept_alive
         )
         return aiohttp.ClientSession(
-            connector=connector,
-            cookie_jar=aiohttp.DummyCookieJar(),
-            skip_auto_headers=("User-Agent", "Accept"),
-            auto_decompress=False,
+            connector=connector, cookie_jar=aiohttp.DummyCookieJar(), auto_decompress=False
         )
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:

@@ -51,6 +51,11 @@ class _Completion(Envelope):
     """MiniMax's filter, which leaves the finish reason as it is."""
 
 
+class _Message(Said, frozen=True):
+    calls: list[dict[str, Any]]
+    """As they were sent, one for each of the reply's."""
+
+
 _decode = msgspec.json.Decoder(_Completion).decode
 _UPSTREAM_FAULT = re.compile("abort|error|malformed|unexpected|interrupt", re.IGNORECASE)
 _PLAIN = {"role", "content", "tool_calls"}
@@ -89,18 +94,19 @@ class Chat(Wire):
             kept = {key: fields[key] for key in fields.keys() & {"reasoning_content"}}
             stand_in = NO_REPLY | kept
             return [b",", encode(stand_in if any(kept.values()) else stand_in | self._no_reply)]
-        said: Said = reply.message
+        said: _Message = reply.message
         fixed = {**said.value, "role": "assistant"}
         fixed.pop("tool_calls", None)
         if reply.calls:
             if not said.value.get("tool_calls"):
                 fixed.pop("function_call", None)
-            fixed["tool_calls"] = list(map(_echoed_call, _sent_calls(said.value), reply.calls, ids))
+            fixed["tool_calls"] = list(map(_echoed_call, said.calls, reply.calls, ids))
         return [b",", said.encoded(fixed)]
 
     def stating(self, text: str, calls: Sequence[ToolCall]) -> Said:
         sent = [{"function": {"name": call.name}} for call in calls]
-        return Said.of({"role": "assistant", "content": text or None, "tool_calls": sent})
+        fields = {"role": "assistant", "content": text or None, "tool_calls": sent}
+        return _Message(encode(fields), fields, _sent_calls(fields))
 
     def answer(self, results: Sequence[tuple[str, Text]], text: Text) -> list[bytes]:
         parts: list[bytes] = []
@@ -124,7 +130,8 @@ class Chat(Wire):
         cut = finish_of(ending) != "stop"
         if not (fields or cut):
             raise failure(200, body)
-        calls = [_call(sent, cut) for sent in _sent_calls(fields)]
+        message = _Message(bytes(choice.message), fields, _sent_calls(fields))
+        calls = [_call(sent, cut) for sent in message.calls]
         content = fields.get("content")
         thought, text = split_reasoning(string(content) or joined(content, "text"))
         usage = table(completion.usage)
@@ -136,7 +143,7 @@ class Chat(Wire):
             string(completion.model),
             _reasoning(fields) or thought,
             charge(usage),
-            Said(bytes(choice.message), fields),
+            message,
             ending,
             string(completion.service_tier),
         )
