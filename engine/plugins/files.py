@@ -248,8 +248,8 @@ def is_installed(path: Path) -> bool:
 def digest_of_code(*places: Path) -> str:
     """With the data that lies among it, such as prompts."""
     # By plain names and times of change, since every session asks this of some 400 files.
-    names = (name for place in places for name in _names_within(place))
-    return _digest("".join(_digest_once(name, _state(name)) for name in names).encode())
+    names = [name for place in places for name in _names_within(place)]
+    return _digest("".join(map(_digest_once, names, map(_state, names))).encode())
 
 
 @lru_cache(4096)
@@ -269,17 +269,17 @@ def _within(place: Path, on_folder: Callable[[Path], object] = bool) -> Iterator
     return map(Path, _names_within(place, on_folder))
 
 
-def _names_within(place: Path, on_folder: Callable[[Path], object] = bool) -> Iterator[str]:
+def _names_within(place: Path, on_folder: Callable[[Path], object] = bool) -> list[str]:
     if not place.is_dir():
-        yield from [str(place)] if place.is_file() else ()
-        return
+        return [str(place)] if place.is_file() else []
     on_folder(place)
     with os.scandir(place) as listing:
-        found = sorted((entry for entry in listing if _is_plain(entry.name)), key=os.fspath)
-    yield from (entry.path for entry in found if entry.is_file())
+        found = sorted([entry for entry in listing if _is_plain(entry.name)], key=os.fspath)
+    names = [entry.path for entry in found if entry.is_file()]
     for entry in found:
         if entry.is_dir(follow_symlinks=False):
-            yield from _names_within(Path(entry), on_folder)
+            names += _names_within(Path(entry), on_folder)
+    return names
 
 
 def _is_plain(name: str) -> bool:
