@@ -165,14 +165,17 @@ class OutputLimits:
         self, call: "Call", reply: Reply, fault: ProviderError | None
     ) -> ProviderError | None:
         """`fault`, unless a lowered limit has cut this reply off, or did so to a longer one."""
-        room, usage, limit = call.room or Room(), reply.usage, self.of(call) or 0
+        room, is_lowered = call.room or Room(), self.is_lowered(call)
+        if not (is_lowered or room.redraws_left):
+            return fault
+        usage, limit = reply.usage, self.of(call) or 0
         tokens = usage.output if usage else 0
         if usage and self.known.reasons_past_limit:
             tokens -= usage.reasoning or 0
         # Servers may miscount a reply that they cut, or say that it has finished.
         is_cut = reply.finish == "length" and not 0 < tokens < limit // 2
         is_prompt_cut = fault and fault.cause == "context_overflow" and fault.tokens
-        if self.is_lowered(call) and (is_cut or tokens == limit) and not is_prompt_cut:
+        if is_lowered and (is_cut or tokens == limit) and not is_prompt_cut:
             return ProviderError("lowered_limit", _LOWERED, tokens=limit)
         if room.redraws_left and 0 < tokens <= room.cut_at and not fault:
             return ProviderError("too_short" if room.redraws_left > 1 else "never_longer", _SHORT)

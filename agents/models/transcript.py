@@ -59,7 +59,8 @@ class Transcript:
     def _open(self) -> None:
         opening = [*self._rules, *self._first, *self._folded]
         self.parts = self._wire.opening(self._setup, opening)
-        self._least_tokens = least_tokens([self._setup.system, *opening])
+        words = [piece for piece in opening if not isinstance(piece, Image)]
+        self._least_tokens = least_tokens([self._setup.system, *words])
         self._comparable = 0
         """The server's last count, if this transcript has only grown since."""
         self._thoughts: list[int] = []
@@ -149,7 +150,7 @@ class Transcript:
 
 def least_tokens(text: Text) -> int:
     """Fewer than any tokeniser makes of a text, since nearly every word takes a token."""
-    whole = "".join([piece for piece in text if not isinstance(piece, Image)])
+    whole = "".join(text)
     words = (b" " + whole.encode().translate(_SPACE_OR_X)).count(b" x")  # Quicker than `split`.
     return min(words * 9 // 10, len(whole) // 6)
 

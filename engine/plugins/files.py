@@ -184,9 +184,10 @@ class Files:
 
     def _name_of(self, path: Path) -> str:
         """By way of the nearest folder that the study names, so that it moves with that."""
+        above = {path, *path.parents}
 
         def shared(folder: Path) -> int:
-            return sum(path.is_relative_to(above) for above in (folder, *folder.parents))
+            return len(above.intersection((folder, *folder.parents)))
 
         if not shared(nearest := max(self._names, key=shared)):
             return path.as_posix()  # On another drive.
