@@ -8,7 +8,6 @@ import ssl
 from base64 import b64encode
 from contextlib import suppress
 from functools import cached_property, lru_cache
-from math import inf
 
 import aiohttp
 import httpx
@@ -23,7 +22,7 @@ _KEEP_ALIVE = {"TCP_KEEPIDLE": 30, "TCP_KEEPALIVE": 30, "TCP_KEEPINTVL": 30, "TC
 
 
 class AiohttpTransport(httpx.AsyncBaseTransport):
-    """A request needs the extension `total_s`. Errors are aiohttp's, which say if it was sent."""
+    """Only connecting has a time-out. Errors are aiohttp's, which say if the request was sent."""
 
     def __init__(
         self, headers: dict[str, str], trust: ssl.SSLContext | None, proxy: httpx.Proxy | None
@@ -44,7 +43,10 @@ class AiohttpTransport(httpx.AsyncBaseTransport):
             ssl=self._trust or True, limit=0, keepalive_timeout=30, socket_factory=_kept_alive
         )
         return aiohttp.ClientSession(
-            connector=connector, cookie_jar=aiohttp.DummyCookieJar(), auto_decompress=False
+            connector=connector,
+            timeout=aiohttp.ClientTimeout(total=None, connect=_CONNECTING_S),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            auto_decompress=False,
         )
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
@@ -59,7 +61,6 @@ class AiohttpTransport(httpx.AsyncBaseTransport):
             headers=headers,
             data=b"".join(request.stream) or None,
             allow_redirects=False,
-            timeout=_time_out(request.extensions["total_s"]),
             proxy=self._proxy,
             proxy_headers=self._login,
         )
@@ -82,14 +83,6 @@ class AiohttpTransport(httpx.AsyncBaseTransport):
 @lru_cache
 def _address(url: str) -> URL:
     return URL(url, encoded=True)
-
-
-@lru_cache
-def _time_out(total_s: float) -> aiohttp.ClientTimeout:
-    # aiohttp takes a time that has run out for no limit at all.
-    return aiohttp.ClientTimeout(
-        total=max(total_s, 0.001), connect=_CONNECTING_S, ceil_threshold=inf
-    )
 
 
 def _kept_alive(address: tuple[int, int, int, str, object]) -> socket.socket:

@@ -10,6 +10,7 @@ import httpx
 from ...engine.errors import BadInput
 from ...engine.tasks import shielded
 from .aiohttp_transport import AiohttpTransport
+from .time_outs import TimeOuts
 from .wire.errors import ProviderError
 
 # Nothing here inflates a reply, and a request that names no encoding accepts any.
@@ -36,6 +37,7 @@ class Transport:
         tls = "https" in (self._url.scheme, proxy and proxy.url.scheme)
         trust = httpx.create_ssl_context(verify=_trusted(variables)) if tls else None
         self._transport = AiohttpTransport(dict(httpx.Headers(_HEADERS | headers)), trust, proxy)
+        self._time_outs = TimeOuts()
 
     async def post(self, body: bytes, timeout_s: float) -> tuple[int, httpx.Headers, bytes]:
         """One attempt's status, headers and body.
@@ -43,10 +45,10 @@ class Transport:
         The time-out covers all of it, since padding resets a read time-out.
         """
         # With a stream, httpx leaves the length and the host's name to aiohttp.
-        stream, extensions = httpx.ByteStream(body), {"total_s": timeout_s}
-        request = httpx.Request(self._method, self._url, stream=stream, extensions=extensions)
+        request = httpx.Request(self._method, self._url, stream=httpx.ByteStream(body))
         try:
-            response = await self._transport.handle_async_request(request)
+            with self._time_outs.after(timeout_s):
+                response = await self._transport.handle_async_request(request)
         except (aiohttp.ClientError, OSError) as error:
             raise self._failure(error, timeout_s) from None
         assert isinstance(response.stream, httpx.ByteStream)
