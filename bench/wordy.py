@@ -2,8 +2,7 @@
 
 from typing import ClassVar
 
-from bench.prose import fresh_text
-from bench.workload import Wandering, Workload, WorkloadOptions
+from bench.workload import Wandering, Workload, WorkloadOptions, fresh_text
 from kibitz.engine import Action, Game, Script, Step, World
 
 

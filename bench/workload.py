@@ -1,13 +1,30 @@
 """Workload W as a plug-in arena: eight tools, each answering with 600 new characters."""
 
-from bench.prose import RESULT_CHARS, fresh_text
+from random import Random
+from string import ascii_lowercase
+from zlib import crc32
+
 from kibitz.engine import Action, Arena, Game, Options, Outcome, Step, Tool, World
+
+RESULT_CHARS = 600
+REPLY_CHARS = 200
 
 _TARGET = {"target": {"type": "string", "description": "The thing or place to act upon."}}
 TOOLS = tuple(
     Tool(name, f"{name.title()} something that is in this room.", _TARGET)
     for name in ("enter", "search", "lift", "push", "open", "read", "light", "mend")
 )
+
+# Short, and made in one step. It is no work of the engine's, yet it is timed with each load of this
+# plug-in, whereas the other frameworks' texts are made before their clocks start.
+_LETTERS = ((ascii_lowercase + " " * 6) * 8).encode()
+_PROSE = Random(0).randbytes(2**16).translate(_LETTERS).decode()
+
+
+def fresh_text(subject: str, length: int) -> str:
+    """Text that differs for every subject, so that storing by content saves nothing."""
+    start = crc32(subject.encode()) % (len(_PROSE) - length)
+    return f"{subject}: {_PROSE[start : start + length]}"[:length]
 
 
 class Wandering(Game, frozen=True):

@@ -10,8 +10,7 @@ from functools import partial
 
 from msgspec.json import encode
 
-from ..prose import REPLY_CHARS, fresh_text
-from ..workload import TOOLS
+from ..workload import REPLY_CHARS, TOOLS, fresh_text
 from .control import report_until_dismissed
 
 _OK = b"HTTP/1.1 200 OK\r\ncontent-type: application/json\r\ncontent-length: %d\r\n\r\n%b"

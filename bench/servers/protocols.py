@@ -7,8 +7,7 @@ from msgspec.json import encode
 from support.exchange import Answer, protocol_of
 from support.render import BODIES, Turn, stream
 
-from ..prose import REPLY_CHARS, fresh_text
-from ..workload import TOOLS, Workload, WorkloadOptions
+from ..workload import REPLY_CHARS, TOOLS, Workload, WorkloadOptions, fresh_text
 from .mock import serve
 
 # A real Responses body repeats the request's instructions and tools.

@@ -8,7 +8,7 @@ from msgspec.json import encode
 from support.exchange import Answer
 from support.render import BODIES, Turn
 
-from ..prose import REPLY_CHARS, fresh_text
+from ..workload import REPLY_CHARS, fresh_text
 from .mock import completion, serve
 
 _RECORD = re.compile(rb'\\"id\\":\\"([^\\]+)')
