@@ -15,6 +15,7 @@ from filelock import FileLock, Timeout
 from ..errors import BadInput
 from .access import (
     HOST_BYTES,
+    WAL,
     WRITER,
     beside,
     connect,
@@ -57,8 +58,9 @@ def sole_writer(path: Path) -> Generator[None]:
             rejoin(path) if path.exists() else keep_orphan(path)
         yield
         # After a crash the last to close it may be a reader, which leaves the side files.
-        with suppress(sqlite3.Error):
-            connect(path, "mode=rw").close()
+        if beside(path, WAL).exists():
+            with suppress(sqlite3.Error):
+                connect(path, "mode=rw").close()
 
 
 @contextmanager

@@ -74,7 +74,7 @@ class Log:
     def __init__(self, db: aiosqlite.Connection, path: Path) -> None:
         self.open_effects = 0
         """Those that are being performed, or wait to be."""
-        self._db, self._path = db, path
+        self._db, self._path, self._loop = db, path, asyncio.get_running_loop()
         self._reserve = Reserve(path)
         self._warned: set[str] = set()
         self._folding_at, self._unfolded = math.inf, 0
@@ -138,7 +138,7 @@ class Log:
         """Resolves once everything appended so far is on disk."""
         if self._broken:
             raise self._broken
-        waiter = asyncio.get_running_loop().create_future()
+        waiter = self._loop.create_future()
         self._waiters.append(waiter)
         self._wake.set()
         if len(self._waiters) >= self.open_effects:
@@ -148,7 +148,7 @@ class Log:
     async def _gather(self) -> None:
         if len(self._waiters) < self.open_effects:
             self._gathered.clear()
-            timer = asyncio.get_running_loop().call_later(_GATHERING_S, self._gathered.set)
+            timer = self._loop.call_later(_GATHERING_S, self._gathered.set)
             await self._gathered.wait()
             timer.cancel()
 
@@ -176,7 +176,7 @@ class Log:
                 if rows:
                     self._unfolded += 1
                     self._fold_in_soon()
-                is_due = asyncio.get_running_loop().time() >= self._folding_at
+                is_due = self._loop.time() >= self._folding_at
                 if self._closing or is_due or self._unfolded >= _COMMITS_PER_FOLD:
                     await self._fold_in()
                 if waiters:
@@ -228,9 +228,8 @@ class Log:
 
     def _fold_in_soon(self) -> None:
         if self._folding_at == math.inf:
-            loop = asyncio.get_running_loop()
-            self._folding_at = loop.time() + _FOLDED_IN_WITHIN_S / 2
-            loop.call_later(_FOLDED_IN_WITHIN_S, self._wake.set)
+            self._folding_at = self._loop.time() + _FOLDED_IN_WITHIN_S / 2
+            self._loop.call_later(_FOLDED_IN_WITHIN_S, self._wake.set)
 
     async def _write(self, rows: list[_Row], parts: dict[str, bytes]) -> None:
         if not parts and len(rows) <= _MAX_ROWS:
