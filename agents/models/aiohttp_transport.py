@@ -8,6 +8,7 @@ import ssl
 from base64 import b64encode
 from contextlib import suppress
 from functools import cached_property, lru_cache
+from math import inf
 
 import aiohttp
 import httpx
@@ -44,7 +45,7 @@ class AiohttpTransport(httpx.AsyncBaseTransport):
         )
         return aiohttp.ClientSession(
             connector=connector,
-            timeout=aiohttp.ClientTimeout(total=None, connect=_CONNECTING_S),
+            timeout=aiohttp.ClientTimeout(total=None, connect=_CONNECTING_S, ceil_threshold=inf),
             cookie_jar=aiohttp.DummyCookieJar(),
             auto_decompress=False,
         )

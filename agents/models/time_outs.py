@@ -10,7 +10,7 @@ from typing import Any
 from msgspec import Struct
 
 _BETWEEN_CHECKS_S = 0.01
-"""At least, since each check goes through all the calls in flight."""
+"""Checks come no more often than this, since each goes through all the calls in flight."""
 
 
 class _TimeOut(Struct, eq=False):
@@ -46,8 +46,14 @@ class TimeOuts:
             self._set_timer(due_at)
         return _TimeOut(task, due_at, task.cancelling(), self._running)
 
-    def _check(self) -> None:
-        now = self._loop.time()
+    def close(self) -> None:
+        self._set_timer(inf)
+
+    def _check_soon(self) -> None:
+        """After the calls whose replies have just been read, as they are after a busy spell."""
+        self._loop.call_soon(self._check, self._loop.time())
+
+    def _check(self, now: float) -> None:
         for overdue in [each for each in self._running if each.due_at <= now]:
             self._running.remove(overdue)
             overdue.task.cancel()
@@ -58,4 +64,4 @@ class TimeOuts:
         if self._timer:
             self._timer.cancel()
         self._check_at = check_at
-        self._timer = self._loop.call_at(check_at, self._check) if check_at < inf else None
+        self._timer = self._loop.call_at(check_at, self._check_soon) if check_at < inf else None

@@ -44,10 +44,10 @@ class TokenCounts:
             raise self._stop()
 
     def _comes_for_several_sizes(self, count: int) -> bool:
-        latest, is_round = zip(self._latest, self._sizes, strict=True), is_a_window(count)
+        latest = zip(self._latest, self._sizes, strict=True)
         sizes = {size for other, size in latest if other == count}
-        is_suspect = is_round or (self.is_counting and count >= _SMALLEST_CUT_TOKENS)
-        return is_suspect and len(sizes) > 3 - is_round and max(sizes) > 1.03 * min(sizes)
+        is_suspect = is_a_window(count) or (self.is_counting and count >= _SMALLEST_CUT_TOKENS)
+        return is_suspect and len(sizes) > 3 - is_a_window(count) and max(sizes) > 1.03 * min(sizes)
 
     def take_cut(self, stream: Stream, count: int) -> None:
         """Take the count of a prompt that was cut. Raises if a reply with that count was played."""

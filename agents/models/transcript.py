@@ -59,8 +59,8 @@ class Transcript:
     def _open(self) -> None:
         opening = [*self._rules, *self._first, *self._folded]
         self.parts = self._wire.opening(self._setup, opening)
-        words = [piece for piece in opening if not isinstance(piece, Image)]
-        self._least_tokens = least_tokens([self._setup.system, *words])
+        texts = [piece for piece in opening if not isinstance(piece, Image)]
+        self._least_tokens = least_tokens([self._setup.system, *texts])
         self._comparable = 0
         """The server's last count, if this transcript has only grown since."""
         self._thoughts: list[int] = []

@@ -70,6 +70,7 @@ class Transport:
         return (Unsent if isinstance(error, _BEFORE_SENDING) else ProviderError)("retry", message)
 
     async def close(self) -> None:
+        self._time_outs.close()
         await shielded(self._transport.aclose())
 
 

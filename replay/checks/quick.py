@@ -131,8 +131,8 @@ def _global_chance(seed: int) -> Generator[Callable[[], str]]:
         for shared, twin in pairs:
             if (found := shared.random()) != twin.random():
                 used += f"{found!r} "
-                shared.seed(seed)
-                twin.seed(seed)
+        for shared, twin in pairs if used else ():
+            shared.seed(seed), twin.seed(seed)  # pyright: ignore[reportUnusedExpression]
         return used
 
     drawn()

@@ -1,6 +1,8 @@
 """Time-outs that share a timer end as asyncio's own would."""
 
 import asyncio
+import gc
+import weakref
 from math import inf
 from random import Random
 
@@ -78,3 +80,27 @@ async def test_a_cancel_scope_around_a_call_ends_it_as_usual():
         await asyncio.sleep(10)
 
     assert scope.cancelled_caught
+
+
+async def test_an_error_raised_while_timing_out_stays_itself():
+    with pytest.raises(ConnectionResetError), TimeOuts().after(0):
+        try:
+            await asyncio.sleep(10)
+        finally:
+            raise ConnectionResetError
+
+
+def test_closing_leaves_no_timer():
+    async def idle_after_closing():
+        time_outs = TimeOuts()
+        for seconds in 600, 60:
+            with time_outs.after(seconds):
+                pass
+        time_outs.close()
+        return time_outs
+
+    with asyncio.Runner(loop_factory=Loop) as runner:
+        gone = weakref.ref(runner.run(idle_after_closing()))
+        gc.collect()
+
+        assert gone() is None

@@ -5,6 +5,7 @@ import base64
 import ssl
 import subprocess
 import sys
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -238,3 +239,34 @@ async def test_a_reply_that_breaks_off_is_retried_and_may_have_been_billed():
             await post(str(server.make_url("/v1")))
 
     assert (type(caught.value), caught.value.cause) == (ProviderError, "retry")
+
+
+@pytest.mark.parametrize("early_bytes", [0, -5], ids=["whole", "after its headers"])
+async def test_a_reply_that_came_in_time_is_kept_though_the_loop_was_busy(early_bytes):
+    reply = b"HTTP/1.1 200 OK\r\ncontent-length: 5\r\n\r\nhello"
+
+    async def answer(reader, writer):
+        await reader.readuntil(b"hello")
+        writer.write(reply[:early_bytes])
+        await asyncio.sleep(0.05)
+        writer.write(reply[early_bytes:])
+        time.sleep(0.6)  # noqa: ASYNC251
+        writer.close()
+
+    async with await asyncio.start_server(answer, "127.0.0.1", 0) as server:
+        url = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}/v1"
+
+        assert await post(url, timeout_s=0.5) == b"hello"
+
+
+async def test_a_reply_may_take_longer_than_aiohttp_would_wait(monkeypatch):
+    loop = asyncio.get_running_loop()
+
+    async def slow(_):
+        now = loop.time
+        monkeypatch.setattr(loop, "time", lambda: now() + 3000)
+        await asyncio.sleep(0.05)
+        return web.Response(body=b"hello")
+
+    async with RawTestServer(slow) as server:
+        assert await post(str(server.make_url("/v1")), timeout_s=3600) == b"hello"
