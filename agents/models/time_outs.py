@@ -1,6 +1,7 @@
 """Time-outs for many calls on one timer.
 
-A timer for each call, whether aiohttp's or asyncio's, costs 2% more CPU on workload W.
+A timer for each call, whether aiohttp's or asyncio's, would discard a reply that came in time while
+the loop was busy. It also costs about 2% more CPU on workload W.
 """
 
 import asyncio

@@ -250,13 +250,13 @@ async def test_a_reply_that_came_in_time_is_kept_though_the_loop_was_busy(early_
         writer.write(reply[:early_bytes])
         await asyncio.sleep(0.05)
         writer.write(reply[early_bytes:])
-        time.sleep(0.6)  # noqa: ASYNC251
+        time.sleep(1.1)  # noqa: ASYNC251
         writer.close()
 
     async with await asyncio.start_server(answer, "127.0.0.1", 0) as server:
         url = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}/v1"
 
-        assert await post(url, timeout_s=0.5) == b"hello"
+        assert await post(url, timeout_s=1) == b"hello"
 
 
 async def test_a_reply_may_take_longer_than_aiohttp_would_wait(monkeypatch):
