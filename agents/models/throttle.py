@@ -61,6 +61,8 @@ class Turn(Struct, eq=False):
     """Raises if there is no more reason to wait."""
     serial: int = 0
     """Its conversation's, which is lower for an older one."""
+    is_first: bool = False
+    """Of its conversation."""
     is_urgent: bool = False
     refusals: int = 0
     shares: list[Share] = []
@@ -116,8 +118,9 @@ class Throttle:
                 yield f"{held} {duration(self._resume_at - now)} after a refusal"
             elif limit := rates.awaited(waiters[0][2].size_bytes, now):
                 yield f"{held} for {limit}"
-            elif (window := self._windows.get(model)) and self._taken < self.places.limit:
-                yield f"{held} for room in a shared window of {window.tokens:,} tokens"
+            elif self._taken < self.places.limit and not self._has_room(waiters[0][2]):
+                tokens = self._windows[model].tokens
+                yield f"{held} for room in a shared window of {tokens:,} tokens"
 
     async def enter(self, turn: Turn) -> None:
         now, place = monotonic(), turn.stream.place
@@ -236,6 +239,7 @@ class Throttle:
         place = turn.stream.place
         if not (conversation := self._conversations.get(place)):
             conversation = self._conversations[place] = _Conversation(next(_serials))
+            turn.is_first = True
             turn.stream.cleanups.append(partial(self._forget, place))
             if len(self._conversations) > _CONVERSATIONS_REMEMBERED:
                 self._conversations.popitem(last=False)  # A Ray worker's stream ends unseen.
@@ -252,10 +256,16 @@ class Throttle:
             if self._taken >= self.places.limit:
                 return wait_s
         if window := self._windows.get(turn.model):
-            begun = self._conversations.get(turn.stream.place)
-            if not window.has_room(turn.prompt_tokens, begun.serial if begun else inf):
+            if not self._has_room(turn):
                 return inf
+            is_first = turn.stream.place not in self._conversations
+            if wait_s := window.wait_s(is_first, turn.rates.latency_s, now):
+                return wait_s
         return turn.rates.wait_s(turn.size_bytes, now) if turn.rates.allowances else 0
+
+    def _has_room(self, turn: Turn) -> bool:
+        window, begun = self._windows.get(turn.model), self._conversations.get(turn.stream.place)
+        return not window or window.has_room(turn.prompt_tokens, begun.serial if begun else inf)
 
     def _admit(self) -> None:
         if not self._waiters:
