@@ -113,6 +113,8 @@ class Client:
         self._transport(())
         self._rates = throttle.rates(settings)
         throttle.share_window(self._id, settings.shared_window_tokens)
+        if route.provider.server == "llama.cpp":
+            throttle.keep_slots_apart(self._id)
         self._served = served
         self._halted: str | None = None
         self._states_endings = False

@@ -24,6 +24,7 @@ from ...engine.study.settings import Model
 from .places import Attempt, Places
 from .rates import Rates, Share
 from .shared_window import SharedWindow
+from .slot_order import SlotOrder
 
 _SHORTEST_PAUSE_S = 0.02
 _LONGEST_OWN_PAUSE_S = 5.0
@@ -83,6 +84,7 @@ class Throttle:
         self.places = Places(most)
         self._windows: dict[str, SharedWindow] = {}
         """By model, since one address may serve several."""
+        self._orders: dict[str, SlotOrder] = {}
         self.sent_in_all = 0
         self._most, self._taken = most, 0
         self._rates: dict[tuple[str, object], Rates] = {}
@@ -101,6 +103,9 @@ class Throttle:
         if tokens:
             window = self._windows.setdefault(model, SharedWindow(tokens))
             window.tokens = min(window.tokens, tokens)
+
+    def keep_slots_apart(self, model: str) -> None:
+        self._orders.setdefault(model, SlotOrder())
 
     @property
     def is_open(self) -> bool:
@@ -150,7 +155,7 @@ class Throttle:
             turn.rates.settle(turn.shares, None)
         if conversation := self._conversations.get(turn.stream.place):
             conversation.left_at = monotonic()
-            is_wanted = self._waiters or self._windows
+            is_wanted = self._waiters or self._windows or self._orders
             if is_wanted and turn.is_answered and self._may_keep(conversation):
                 later = asyncio.get_running_loop().call_later
                 conversation.kept = turn, later(turn.keep_s, self._pass_on, conversation)
@@ -179,6 +184,8 @@ class Throttle:
             turn.rates.used(turn.shares, turn.size_bytes, usage, now)
         if usage and (window := self._windows.get(turn.model)):
             window.replied(turn, usage)
+        if usage and (order := self._orders.get(turn.model)):
+            order.replied(usage)
 
     def refused(self, turn: Turn, pause_s: float, is_full: bool) -> None:
         """Take a 429 that asks for this pause. `is_full` is for one that cannot be a stray."""
@@ -223,6 +230,8 @@ class Throttle:
         self._taken -= 1
         if window := self._windows.get(turn.model):
             window.turns.discard(turn)
+        if order := self._orders.get(turn.model):
+            order.turns.discard(turn)
 
     def _pass_on(self, conversation: _Conversation) -> None:
         self._free(conversation)
@@ -246,6 +255,8 @@ class Throttle:
         turn.serial = conversation.serial
         if window := self._windows.get(turn.model):
             window.turns.add(turn)
+        if order := self._orders.get(turn.model):
+            order.turns.add(turn)
 
     def _wait_s(self, turn: Turn, now: float) -> float:
         """How long a call must wait at least. Infinite if it is for another to end."""
@@ -255,11 +266,11 @@ class Throttle:
             wait_s = self.places.widen(now)
             if self._taken >= self.places.limit:
                 return wait_s
-        if window := self._windows.get(turn.model):
-            if not self._has_room(turn):
-                return inf
+        if self._windows and not self._has_room(turn):
+            return inf
+        if order := self._orders.get(turn.model):
             is_first = turn.stream.place not in self._conversations
-            if wait_s := window.wait_s(is_first, turn.rates.latency_s, now):
+            if wait_s := order.wait_s(is_first, turn.rates.latency_s, now):
                 return wait_s
         return turn.rates.wait_s(turn.size_bytes, now) if turn.rates.allowances else 0
 
