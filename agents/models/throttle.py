@@ -24,7 +24,7 @@ from ...engine.study.settings import Model
 from .places import Attempt, Places
 from .rates import Rates, Share
 from .shared_window import SharedWindow
-from .slot_order import SlotOrder
+from .slot_order import MOST_SLOTS, SlotOrder
 
 _SHORTEST_PAUSE_S = 0.02
 _LONGEST_OWN_PAUSE_S = 5.0
@@ -105,7 +105,8 @@ class Throttle:
             window.tokens = min(window.tokens, tokens)
 
     def keep_slots_apart(self, model: str) -> None:
-        self._orders.setdefault(model, SlotOrder())
+        if self._most <= MOST_SLOTS:
+            self._orders.setdefault(model, SlotOrder())
 
     @property
     def is_open(self) -> bool:
@@ -185,7 +186,7 @@ class Throttle:
         if usage and (window := self._windows.get(turn.model)):
             window.replied(turn, usage)
         if usage and (order := self._orders.get(turn.model)):
-            order.replied(usage)
+            order.replied(turn, usage)
 
     def refused(self, turn: Turn, pause_s: float, is_full: bool) -> None:
         """Take a 429 that asks for this pause. `is_full` is for one that cannot be a stray."""
@@ -268,11 +269,12 @@ class Throttle:
                 return wait_s
         if self._windows and not self._has_room(turn):
             return inf
+        if turn.rates.allowances:  # These space calls out, so they cannot also be ordered.
+            return turn.rates.wait_s(turn.size_bytes, now)
         if order := self._orders.get(turn.model):
             is_first = turn.stream.place not in self._conversations
-            if wait_s := order.wait_s(is_first, turn.rates.latency_s, now):
-                return wait_s
-        return turn.rates.wait_s(turn.size_bytes, now) if turn.rates.allowances else 0
+            return order.wait_s(is_first, turn.rates.latency_s, now)
+        return 0
 
     def _has_room(self, turn: Turn) -> bool:
         window, begun = self._windows.get(turn.model), self._conversations.get(turn.stream.place)

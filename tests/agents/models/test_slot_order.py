@@ -43,14 +43,14 @@ class Slots:
 
 @pytest.fixture
 def play(tmp_path, monkeypatch):
-    async def facts(*_):
-        return local_servers._Facts(places=SLOTS)
+    def play(server, slots=SLOTS, conversations=CONVERSATIONS, turns=TURNS, **model):
+        async def facts(*_):
+            return local_servers._Facts(places=slots)
 
-    def play(server):
         monkeypatch.setitem(local_servers._SERVERS, "llama.cpp", facts)
         with in_simulated_time(server):
-            run(workload(CONVERSATIONS, TURNS, id="llama.cpp/any"), tmp_path / "run.db")
-        assert server.calls == CONVERSATIONS * TURNS
+            run(workload(conversations, turns, id="llama.cpp/any", **model), tmp_path / "run.db")
+        assert server.calls == conversations * turns
         return server
 
     return play
@@ -74,3 +74,20 @@ def test_one_long_reply_among_short_ones_holds_up_no_other(play):
     server = play(Slots(range(3, 7), stuck_call=10))
 
     assert server.ended_at < 108
+
+
+@pytest.mark.parametrize(
+    ("slots", "conversations", "turns"),
+    [(4, 120, 1), (16, 96, 5)],
+    ids=["one call each", "many slots"],
+)
+def test_short_replies_do_not_wait_where_that_would_not_help(play, slots, conversations, turns):
+    server = play(Slots([1, 1, 1, 12]), slots, conversations, turns)
+
+    assert server.busy_s / server.ended_at > 0.8 * slots
+
+
+def test_a_limit_per_minute_is_used_in_full(play):
+    server = play(Slots(range(3, 7)), requests_per_minute=300)
+
+    assert server.calls / server.ended_at > 0.8 * 300 / 60
