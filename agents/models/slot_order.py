@@ -24,11 +24,14 @@ class SlotOrder:
         self.turns: set[Turn] = set()
         """Those that hold a place, in flight or between two calls."""
         self._replies, self._reply_tokens = 0, 0.0
+        self._any_goes_on = False
+        """Conversations of one call have no prompt to keep."""
 
     def wait_s(self, is_first: bool, latency_s: float, now: float) -> float:
         """For a call that `is_first` of its conversation or not, where calls take `latency_s`."""
         head_start_s, waits_s = min(_HEAD_START_S, latency_s / (2 * MOST_SLOTS)), [0.0]
-        are_short = self._replies and self._reply_tokens < _SHORT_REPLY_TOKENS
+        self._any_goes_on |= not is_first
+        are_short = self._any_goes_on and 0 < self._reply_tokens < _SHORT_REPLY_TOKENS
         for other in self.turns:
             sent_s = now - other.attempt.sent_at if other.attempt and not other.is_answered else 0
             # A new conversation has no prompt yet, so it goes once the others have theirs again.
@@ -39,8 +42,7 @@ class SlotOrder:
                 waits_s.append(2 * latency_s - sent_s)
         return max(waits_s)
 
-    def replied(self, turn: "Turn", usage: Usage) -> None:
-        # Conversations of one call have no prompt to keep.
-        if usage.output and not turn.is_first:
+    def replied(self, usage: Usage) -> None:
+        if usage.output:
             self._replies = min(self._replies + 1, _REPLIES_AVERAGED)
             self._reply_tokens += (usage.output - self._reply_tokens) / self._replies

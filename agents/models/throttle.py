@@ -186,7 +186,7 @@ class Throttle:
         if usage and (window := self._windows.get(turn.model)):
             window.replied(turn, usage)
         if usage and (order := self._orders.get(turn.model)):
-            order.replied(turn, usage)
+            order.replied(usage)
 
     def refused(self, turn: Turn, pause_s: float, is_full: bool) -> None:
         """Take a 429 that asks for this pause. `is_full` is for one that cannot be a stray."""
