@@ -56,9 +56,9 @@ class _Transport:
         pass
 
 
-def _simulate(work):
+def simulate(work):
     with asyncio.Runner(loop_factory=Loop) as runner:
-        runner.run(work)
+        return runner.run(work)
 
 
 def workload(conversations, turns, **model):
@@ -86,7 +86,7 @@ def in_simulated_time(provider, seed=0):
 
     with ExitStack() as stack:
         for stand_in in (
-            (session, "block_on", lambda work, **_: _simulate(work(Interrupt()))),
+            (session, "block_on", lambda work, **_: simulate(work(Interrupt()))),
             (writer.aiosqlite, "connect", connect),
             (client, "Transport", lambda *_: _Transport(provider)),
             (retry.wait_random, "__call__", lambda w, _: dice.uniform(0, w.wait_random_max)),
@@ -105,5 +105,5 @@ def played(load, conversations, turns, path, **model):
 
 def backed_off(load, conversations, turns):
     provider = BusyProvider(load)
-    _simulate(back_off(provider.answer, conversations, turns))
+    simulate(back_off(provider.answer, conversations, turns))
     return provider.figures()

@@ -11,11 +11,7 @@ import pytest
 from simulator.clock import Loop
 
 from kibitz.agents.models.time_outs import TimeOuts
-
-
-def in_simulated_time(work):
-    with asyncio.Runner(loop_factory=Loop) as runner:
-        return runner.run(work)
+from support.simulated import simulate
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -44,7 +40,7 @@ def test_each_call_ends_at_its_reply_or_at_its_own_limit(seed):
         time_outs = TimeOuts()
         return await asyncio.gather(*(call(time_outs, *each) for each in calls))
 
-    for (_, reply_s, limit_s), found in zip(calls, in_simulated_time(all_calls()), strict=True):
+    for (_, reply_s, limit_s), found in zip(calls, simulate(all_calls()), strict=True):
         is_answered, took_s, cancellations = found
         assert (is_answered, cancellations) == (reply_s < limit_s, 0)
         assert -1e-6 <= took_s - min(reply_s, max(limit_s, 0)) <= 0.011
